@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: run test install lint benchmark
+
+run: .venv/runtime-installed
+	@exec $(BIN)/python manage.py serve $(ARGS)
+
+test: install .venv/browser-sought
+	$(BIN)/python -m pytest $(ARGS)
+
+install: .venv/tools-installed
+
+# The checks load the settings, which must not touch a real install.
+lint: export WORKPLACE_DATA_DIR := $(CURDIR)/.venv/lint-data
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python manage.py check --fail-level WARNING
+	$(BIN)/python manage.py makemigrations --check --dry-run
+
+benchmark: install
+	$(BIN)/python -m benchmarks.conversation $(ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/runtime-installed: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing into .venv. The first time takes a few minutes."
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/tools-installed: .venv/runtime-installed
+	$(INSTALL) --editable '.[dev]'
+	@touch $@
+
+.venv/browser-sought: .venv/tools-installed
+	@command -v chromium >/dev/null || $(BIN)/playwright install chromium \
+		|| echo "No Chromium could be installed, so the browser tests cannot run."
+	@touch $@

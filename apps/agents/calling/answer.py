@@ -1,0 +1,53 @@
+"""The door to this package: have a published Agent answer."""
+
+import threading
+import time
+from collections.abc import Sequence
+
+from apps.agents.calling.stand_in import stand_in_text
+from apps.agents.calling.types import Listener, Reply, Utterance
+from apps.agents.choice import STAND_IN, Endpoint, model_for, provider_types_in_use
+from apps.agents.models import AgentVersion
+from apps.core.process import release_database
+
+MAX_REPLY_SECONDS = 30 * 60
+
+
+def answer(
+    agent: AgentVersion,
+    history: Sequence[Utterance],
+    prompt: str,
+    *,
+    listener: Listener,
+    abandoned: threading.Event,
+) -> Reply:
+    """Raises `ModelFailure`, or `Abandoned` soon after `abandoned` is set."""
+    choice = model_for(agent)
+    release_database()
+    if choice.is_stand_in:
+        text = stand_in_text(history, prompt)
+        listener.write(text)
+        return Reply(text, choice.label)
+
+    from apps.agents.calling.reply import model_reply
+
+    return model_reply(
+        choice,
+        agent.spec.instructions,
+        history,
+        prompt,
+        listener=listener,
+        abandoned=abandoned,
+        deadline=time.monotonic() + MAX_REPLY_SECONDS,
+    )
+
+
+def load_model_libraries() -> None:
+    """Import what the configured providers need, so that the first reply does not wait for it."""
+    provider_types = provider_types_in_use() - {STAND_IN}
+    release_database()
+    for provider_type in provider_types:
+        from apps.agents.calling import clients, reply  # noqa: F401
+
+        # Building a model connects to nothing.
+        clients.model_at(Endpoint(provider_type, "http://localhost"), "warm-up")

@@ -1,0 +1,109 @@
+"""Builds pydantic-ai models and their settings from a `ModelChoice`."""
+
+from functools import lru_cache
+from typing import Any, cast
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from pydantic_ai.exceptions import UserError
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.output import OutputObjectDefinition
+from pydantic_ai.settings import ModelSettings
+
+from apps.agents.choice import Endpoint, ModelChoice
+from apps.agents.definitions import Output
+
+OLLAMA_ADDRESS = "http://localhost:11434"
+# With no key of ours, an SDK would send the vendor key from the environment to any address.
+_NO_KEY = "none"
+
+
+@lru_cache(maxsize=64)  # A new client costs tens of milliseconds and its open connections.
+def model_at(endpoint: Endpoint, name: str) -> Model:
+    if endpoint.key_variable and not endpoint.api_key:
+        raise UserError(f"The environment variable {endpoint.key_variable} is not set.")
+    if endpoint.type == "anthropic":
+        return _anthropic(endpoint, name)
+    return _chat_completions(endpoint, name)
+
+
+# Each SDK takes about a second and tens of megabytes, so it is imported only when it is used.
+
+
+def _anthropic(endpoint: Endpoint, name: str) -> Model:
+    from pydantic_ai.models.anthropic import AnthropicModel
+    from pydantic_ai.providers.anthropic import AnthropicProvider
+
+    # The SDK adds /v1 itself, though people are used to typing it.
+    base_url = endpoint.base_url.rstrip("/").removesuffix("/v1") or None
+    provider = AnthropicProvider(api_key=endpoint.api_key or _NO_KEY, base_url=base_url)
+    return AnthropicModel(name, provider=provider)
+
+
+def _chat_completions(endpoint: Endpoint, name: str) -> Model:
+    from pydantic_ai.models.ollama import OllamaModel
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
+    from pydantic_ai.providers.ollama import OllamaProvider
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    key = endpoint.api_key or _NO_KEY
+    profile = OpenAIModelProfile(
+        # Otherwise a stream that a proxy ends early would pass for a whole reply.
+        openai_chat_streaming_requires_finish_reason=True,
+        openai_chat_supports_max_completion_tokens=endpoint.type == "openai",
+    )
+    if endpoint.type == "openai":
+        provider = OpenAIProvider(endpoint.base_url or None, key)
+        return OpenAIChatModel(name, provider=provider, profile=profile)
+    profile["supports_json_schema_output"] = True
+    if endpoint.type == "ollama":
+        ollama = OllamaProvider(_with_api_path(endpoint.base_url or OLLAMA_ADDRESS), key)
+        return OllamaModel(name, provider=ollama, profile=profile)
+    if not endpoint.base_url:
+        raise UserError("The provider has no baseUrl.")
+    provider = OpenAIProvider(_with_api_path(endpoint.base_url), key)
+    return OpenAIChatModel(name, provider=provider, profile=profile)
+
+
+def _with_api_path(address: str) -> str:
+    """Local servers announce themselves as a bare host and serve the API under /v1."""
+    return address if urlsplit(address).path.strip("/") else f"{address.rstrip('/')}/v1"
+
+
+def request_settings(choice: ModelChoice) -> ModelSettings:
+    generation, reasoning = choice.settings.generation, choice.settings.reasoning
+    values: dict[str, Any] = {
+        "timeout": settings.MODEL_TIMEOUT_SECONDS,
+        # Retrying is ours, because it must also cover a stream that breaks halfway.
+        "max_retries": 0,
+        "temperature": generation.temperature,
+        "top_p": generation.top_p,
+        "max_tokens": generation.max_output_tokens,
+        "seed": generation.seed,
+        "stop_sequences": generation.stop_sequences,
+    }
+    thinking: str | bool | None = reasoning.effort or reasoning.mode == "enabled" or None
+    if reasoning.mode == "disabled":
+        thinking = False
+    extra_body: dict[str, Any] = {}
+    if choice.endpoint.type in ("openai", "anthropic"):
+        values |= {"top_k": generation.top_k, "thinking": thinking}
+    else:
+        # pydantic-ai drops these for models that it does not know, which is most local ones.
+        if generation.top_k is not None:
+            extra_body["top_k"] = generation.top_k
+        if thinking is not None:
+            effort = (reasoning.effort or "medium") if thinking else "none"
+            values["openai_reasoning_effort"] = effort
+    if choice.settings.output.format == "jsonObject":
+        extra_body["response_format"] = {"type": "json_object"}
+    values["extra_body"] = extra_body or None
+    return cast(ModelSettings, {key: value for key, value in values.items() if value is not None})
+
+
+def request_parameters(output: Output) -> ModelRequestParameters:
+    if output.json_schema is None:
+        return ModelRequestParameters()
+    shape = OutputObjectDefinition(output.json_schema, name="reply", strict=output.strict)
+    return ModelRequestParameters(output_mode="native", output_object=shape)

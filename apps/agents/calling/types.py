@@ -1,0 +1,42 @@
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+
+@dataclass(frozen=True)
+class Utterance:
+    speaker: Literal["user", "agent"]
+    text: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    model: str
+    input_tokens: int = 0
+    output_tokens: int = 0
+    # The model reached its limit of output tokens before it had finished.
+    truncated: bool = False
+
+
+class Listener(Protocol):
+    """Receives a reply as it is written."""
+
+    def write(self, text: str) -> None: ...
+
+    def restart(self) -> None:
+        """Forget the text so far: the reply begins again."""
+
+
+class Abandoned(Exception):
+    """The caller no longer wants the reply."""
+
+
+class ModelFailure(Exception):
+    """`message` is for the person who asked; `cause` is for an operator."""
+
+    def __init__(self, code: str, message: str, cause: str, model: str = "") -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.cause = cause
+        self.model = model

@@ -1,0 +1,97 @@
+"""Works out which model an Agent talks to right now, and with which credentials."""
+
+from dataclasses import dataclass, field, replace
+from typing import cast, get_args
+
+from django.core.exceptions import ImproperlyConfigured
+
+from apps.agents.definitions import ModelName, ModelSettings, ProviderType, check_base_url
+from apps.agents.models import DEFAULT_PROFILE, AgentVersion, ModelProfile, ModelProvider
+from apps.core.definitions import DEFAULT_NAMESPACE
+from apps.core.variables import variable
+
+STAND_IN: ProviderType = "deterministic"
+_USUAL_KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    type: ProviderType
+    base_url: str = ""
+    api_key: str = field(default="", repr=False)
+    # Where the key should come from, for telling the operator that it is missing.
+    key_variable: str = ""
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    endpoint: Endpoint
+    settings: ModelSettings
+
+    @property
+    def is_stand_in(self) -> bool:
+        return self.endpoint.type == STAND_IN
+
+    @property
+    def label(self) -> str:
+        return f"{self.endpoint.type}:{self.settings.model.name}"
+
+
+def model_for(agent: AgentVersion) -> ModelChoice:
+    if agent.provider is None:
+        return default_model()
+    settings = ModelSettings.model_validate(agent.model_settings)
+    return ModelChoice(_endpoint_of(agent.provider), settings)
+
+
+def default_model() -> ModelChoice:
+    """The profile named `default`, with whatever the AI_ variables override."""
+    profiles = ModelProfile.objects.select_related("provider")
+    saved = profiles.filter(namespace=DEFAULT_NAMESPACE, name=DEFAULT_PROFILE).first()
+    endpoint = _override(_endpoint_of(saved.provider) if saved else Endpoint(STAND_IN))
+    name = variable("AI_MODEL") or (saved.spec.model.name if saved else "")
+    if not name and endpoint.type != STAND_IN:
+        raise ImproperlyConfigured("Set AI_MODEL to the name of the model to use.")
+    model = ModelName(name=name or "stand-in")
+    if saved:
+        return ModelChoice(endpoint, saved.spec.settings.model_copy(update={"model": model}))
+    return ModelChoice(endpoint, ModelSettings(model=model))
+
+
+def provider_types_in_use() -> set[ProviderType]:
+    saved = {provider.spec.provider_type for provider in ModelProvider.objects.all()}
+    return saved | {default_model().endpoint.type}
+
+
+def _endpoint_of(provider: ModelProvider) -> Endpoint:
+    spec = provider.spec
+    return _endpoint(spec.provider_type, spec.base_url or "", spec.api_key_env or "")
+
+
+def _endpoint(provider_type: ProviderType, base_url: str, key_variable: str = "") -> Endpoint:
+    # A vendor's usual key goes to that vendor's own address and to no other.
+    if not key_variable and not base_url:
+        key_variable = _USUAL_KEY_VARIABLES.get(provider_type, "")
+    return Endpoint(provider_type, base_url, variable(key_variable), key_variable)
+
+
+def _override(saved: Endpoint) -> Endpoint:
+    provider_type, base_url = variable("AI_PROVIDER").lower(), variable("AI_BASE_URL")
+    if provider_type and provider_type not in get_args(ProviderType):
+        known = ", ".join(get_args(ProviderType))
+        raise ImproperlyConfigured(f"AI_PROVIDER must be one of {known}, not {provider_type!r}.")
+    endpoint = saved
+    if base_url:
+        try:
+            check_base_url(base_url)
+        except ValueError as error:
+            raise ImproperlyConfigured(f"AI_BASE_URL: {error}.") from error
+        fallback = "openai-compatible" if saved.type == STAND_IN else saved.type
+        endpoint = _endpoint(cast(ProviderType, provider_type or fallback), base_url)
+    elif provider_type not in ("", saved.type):
+        if provider_type == "openai-compatible":
+            raise ImproperlyConfigured("AI_PROVIDER=openai-compatible needs AI_BASE_URL.")
+        endpoint = _endpoint(cast(ProviderType, provider_type), "")
+    if api_key := variable("AI_API_KEY"):
+        return replace(endpoint, api_key=api_key, key_variable="AI_API_KEY")
+    return endpoint

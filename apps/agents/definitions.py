@@ -1,0 +1,114 @@
+import re
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, model_validator
+
+from apps.core.definitions import Definition, Ignored, Label, Part, Ref
+
+ProviderType = Literal["openai", "anthropic", "ollama", "openai-compatible", "deterministic"]
+
+_CONTRIBUTIONS: dict[str, ProviderType] = {
+    "ollama": "ollama",
+    "llamacpp": "openai-compatible",
+    "localai": "openai-compatible",
+}
+
+
+def check_base_url(text: str) -> str:
+    url = urlsplit(text)
+    if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
+        raise ValueError("An address starts with http:// or https://")
+    if url.username or url.password:
+        raise ValueError("An address may not hold a user name or password")
+    return text
+
+
+def _check_variable_name(text: str) -> str:
+    # The text is not repeated, since the usual mistake is to paste the key itself.
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,127}", text):
+        raise ValueError("Give the name of an environment variable that holds the key")
+    return text
+
+
+class ProviderDefinition(Definition):
+    type: ProviderType | None = None
+    contribution_id: Literal["ollama", "llamacpp", "localai"] | None = None
+    base_url: Annotated[str, Field(max_length=500), AfterValidator(check_base_url)] | None = None
+    api_key_env: Annotated[str, AfterValidator(_check_variable_name)] | None = None
+    extension: Ignored = None
+
+    @property
+    def provider_type(self) -> ProviderType:
+        return self.type or _CONTRIBUTIONS[self.contribution_id or ""]
+
+    @model_validator(mode="after")
+    def _check_type(self) -> Self:
+        if not self.type and not self.contribution_id:
+            raise ValueError("The key 'type' is required")
+        if self.type == "openai-compatible" and not self.base_url:
+            raise ValueError("An openai-compatible provider needs a 'baseUrl'")
+        return self
+
+
+class ModelName(Part):
+    name: Annotated[Label, Field(min_length=1)]
+
+
+class Generation(Part):
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    top_p: Annotated[float, Field(ge=0, le=1)] | None = None
+    top_k: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
+    max_output_tokens: Annotated[int, Field(ge=1, le=10_000_000)] | None = None
+    seed: Annotated[int, Field(ge=-(2**63), lt=2**63)] | None = None
+    stop_sequences: Annotated[list[Label], Field(max_length=16)] | None = None
+
+
+class Reasoning(Part):
+    mode: Literal["automatic", "enabled", "disabled"] = "automatic"
+    effort: Literal["minimal", "low", "medium", "high"] | None = None
+
+
+class Output(Part):
+    format: Literal["text", "jsonObject", "jsonSchema"] = "text"
+    json_schema: dict[str, Any] | None = None
+    strict: bool | None = None
+
+    @model_validator(mode="after")
+    def _check_schema(self) -> Self:
+        if (self.format == "jsonSchema") != (self.json_schema is not None):
+            raise ValueError("The format jsonSchema and the key 'jsonSchema' go together")
+        return self
+
+
+class ModelSettings(Part):
+    """What publishing freezes of a profile."""
+
+    model: ModelName
+    context_tokens: Annotated[int, Field(ge=256, le=100_000_000)] | None = None
+    generation: Generation = Generation()
+    reasoning: Reasoning = Reasoning()
+    output: Output = Output()
+
+
+class ProfileDefinition(ModelSettings, Definition):
+    provider: Ref
+    provider_options: Ignored = None
+
+    @property
+    def settings(self) -> ModelSettings:
+        return ModelSettings.model_construct(
+            **{name: getattr(self, name) for name in ModelSettings.model_fields}
+        )
+
+
+class AgentDefinition(Definition):
+    instructions: Annotated[str, Field(min_length=1, max_length=100_000)]
+    model_profile: Ref | None = None
+    tools: list[Ref] = []
+    handler: Ignored = None
+    runtime_profile: Ignored = None
+    behaviors: Ignored = None
+    middleware: Ignored = None
+    context_providers: Ignored = None
+    settings: Ignored = None

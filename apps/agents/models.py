@@ -1,0 +1,54 @@
+from functools import cached_property
+
+from django.db import models
+
+from apps.agents.definitions import AgentDefinition, ProfileDefinition, ProviderDefinition
+from apps.core.resources import Resource, Version
+
+DEFAULT_PROFILE = "default"
+
+
+class ModelProvider(Resource):
+    """Where models are served. It is never frozen, so a new key or address acts at once."""
+
+    @property
+    def spec(self) -> ProviderDefinition:
+        return ProviderDefinition.model_validate(self.definition)
+
+
+class ModelProfile(Resource):
+    provider = models.ForeignKey(ModelProvider, models.PROTECT, related_name="profiles")
+
+    @property
+    def spec(self) -> ProfileDefinition:
+        return ProfileDefinition.model_validate(self.definition)
+
+
+class Agent(Resource):
+    # Null stands for the install's default model.
+    profile = models.ForeignKey(ModelProfile, models.PROTECT, null=True, related_name="agents")
+
+    @property
+    def spec(self) -> AgentDefinition:
+        return AgentDefinition.model_validate(self.definition)
+
+
+class AgentVersion(Version):
+    agent = models.ForeignKey(Agent, models.SET_NULL, null=True, related_name="versions")
+    number = models.PositiveIntegerField()
+    # Both are null for the default model, which is looked up at each call.
+    provider = models.ForeignKey(ModelProvider, models.PROTECT, null=True, related_name="+")
+    model_settings = models.JSONField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["agent", "number"], name="unique_agent_version"),
+        ]
+
+    @cached_property
+    def spec(self) -> AgentDefinition:
+        return AgentDefinition.model_validate(self.definition)
+
+    @property
+    def display_name(self) -> str:
+        return self.spec.display_name or self.name

@@ -1,0 +1,23 @@
+from collections.abc import Callable
+
+from django.http import HttpRequest, HttpResponse
+
+GetResponse = Callable[[HttpRequest], HttpResponse]
+
+# The theme's Alpine build evaluates strings, and its templates style elements in place.
+_CONSOLE_SOURCES = {
+    "script-src": ["'unsafe-eval'"],
+    "style-src": ["'unsafe-inline'"],
+    "img-src": ["data:"],
+}
+
+
+def relax_policy_for_console(get_response: GetResponse) -> GetResponse:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = get_response(request)
+        if request.resolver_match and request.resolver_match.namespace == "admin":
+            # What django-csp's csp_update decorator sets on a single view.
+            response._csp_update = _CONSOLE_SOURCES  # type: ignore[attr-defined]
+        return response
+
+    return middleware

@@ -1,0 +1,34 @@
+from typing import Any
+
+from drf_spectacular.openapi import AutoSchema
+from rest_framework import serializers
+
+from apps.core.api.problems import MEDIA_TYPE
+
+
+class ProblemSerializer(serializers.Serializer):
+    type = serializers.CharField()
+    title = serializers.CharField()
+    status = serializers.IntegerField()
+    detail = serializers.CharField()
+    code = serializers.CharField()
+
+    def get_fields(self) -> dict[str, serializers.Field]:
+        # Declared here because a serializer has an `errors` attribute of its own.
+        faults = serializers.ListField(child=serializers.CharField())
+        by_field = serializers.DictField(child=faults, required=False)
+        return {**super().get_fields(), "errors": by_field}
+
+
+class ProblemSchema(AutoSchema):
+    """Documents the error format on every operation."""
+
+    def get_operation(self, *args: Any, **kwargs: Any) -> dict[str, Any] | None:
+        operation = super().get_operation(*args, **kwargs)
+        if operation:
+            problem = self.resolve_serializer(ProblemSerializer(), "response").ref
+            operation["responses"]["4XX"] = {
+                "description": "The request was refused.",
+                "content": {MEDIA_TYPE: {"schema": problem}},
+            }
+        return operation

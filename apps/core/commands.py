@@ -1,0 +1,24 @@
+from typing import Any
+
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import BaseCommand, CommandError, call_command
+from django.db import OperationalError
+
+from apps.core.errors import Refusal
+
+
+class ProductCommand(BaseCommand):
+    """Works on a new install too, and reports an expected failure without a traceback."""
+
+    requires_system_checks = []
+    prepares_install = True
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        try:
+            if self.prepares_install:
+                call_command("prepare", verbosity=0)
+            return super().execute(*args, **options)
+        except (Refusal, ImproperlyConfigured) as error:
+            raise CommandError(error) from error
+        except OperationalError as error:
+            raise CommandError(f"Cannot use the database: {error}") from error

@@ -1,0 +1,7 @@
+from django.urls.converters import StringConverter
+
+NAME_PATTERN = r"[A-Za-z0-9._-]{1,128}"
+
+
+class NameConverter(StringConverter):
+    regex = NAME_PATTERN

@@ -1,0 +1,99 @@
+"""The building blocks of resource definitions, the `definition` part of a manifest."""
+
+import difflib
+import re
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_camel
+from pydantic_core import PydanticCustomError
+
+from apps.core.converters import NAME_PATTERN
+
+DEFAULT_NAMESPACE = "default"
+
+
+def _check_name(name: str) -> str:
+    # A name of dots alone would be read as a relative path in a URL.
+    if not re.fullmatch(NAME_PATTERN, name) or not name.strip("."):
+        raise ValueError("A name has 1 to 128 letters, digits, '-', '_' or '.'")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_check_name)]
+Label = Annotated[str, Field(max_length=200)]
+Paragraph = Annotated[str, Field(max_length=2000)]
+Order = Annotated[int, Field(ge=-1_000_000, le=1_000_000)]
+# A key that the format allows and that has no effect here.
+Ignored = Annotated[Any, Field(exclude=True)]
+
+
+def nearest(word: str, known: list[str]) -> str:
+    """The known word that `word` was most likely meant to be."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    return by_folded[difflib.get_close_matches(word.casefold(), by_folded, n=1, cutoff=0)[0]]
+
+
+def _allowed_words(annotation: Any) -> list[str]:
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    return [word for part in get_args(annotation) for word in _allowed_words(part)]
+
+
+class Part(BaseModel):
+    """A mapping with camelCase keys, in which a `Literal` ignores case and null means absent."""
+
+    model_config = ConfigDict(alias_generator=to_camel, frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        fields = {field.alias or name: field for name, field in cls.model_fields.items()}
+        cleaned = {}
+        for key, value in data.items():
+            if key not in fields:
+                raise PydanticCustomError(
+                    "unknown_key",
+                    "Unknown key. The nearest known key is '{nearest}'",
+                    {"key": key, "nearest": nearest(key, list(fields))},
+                )
+            if isinstance(value, str):
+                words = _allowed_words(fields[key].annotation)
+                value = next((word for word in words if word.lower() == value.lower()), value)
+            if value is not None:
+                cleaned[key] = value
+        return cleaned
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+class Definition(Part):
+    display_name: Label = ""
+    description: Paragraph = ""
+
+
+class Ref(Part):
+    """Names another resource. With no namespace, it is in its owner's."""
+
+    name: Name
+    namespace: Name | None = None
+
+
+class Metadata(Part):
+    name: Name
+    namespace: Name = DEFAULT_NAMESPACE
+    tags: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+    @property
+    def resource_id(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+def split_id(resource_id: str) -> tuple[str, str]:
+    """`namespace/name`, or a bare name, as (namespace, name)."""
+    namespace, _, name = resource_id.rpartition("/")
+    return namespace or DEFAULT_NAMESPACE, name

@@ -1,0 +1,74 @@
+"""How an action says no. Pages, the API and commands each present these in their own way."""
+
+from collections.abc import Mapping, Sequence
+
+KeyPath = tuple[str | int, ...]
+
+
+class Refusal(Exception):
+    """An expected failure, with a message fit for the person who caused it."""
+
+    status = 400
+    code = "invalid_input"
+
+    def __init__(
+        self,
+        message: object,
+        *,
+        code: str | None = None,
+        errors: Mapping[str, Sequence[str]] | None = None,
+    ) -> None:
+        super().__init__(str(message))
+        self.code = code or self.code
+        self.errors = errors or {}
+
+
+class Invalid(Refusal):
+    """The input is wrong; `errors` says how, by field."""
+
+    @classmethod
+    def by_field(cls, errors: Mapping[str, Sequence[str]]) -> "Invalid":
+        summary = " ".join(f"{field}: {' '.join(faults)}" for field, faults in errors.items())
+        return cls(summary, errors=errors)
+
+
+class BadDefinition(Invalid):
+    """A resource's definition is wrong at `path`, which a manifest maps to a line."""
+
+    code = "invalid_definition"
+
+    def __init__(self, message: str, *path: str | int) -> None:
+        super().__init__(message)
+        self.path: KeyPath = path
+
+
+class Unsupported(BadDefinition):
+    """A definition asks for a feature of the manifest format that this release lacks."""
+
+    def __init__(self, feature: str, *path: str | int) -> None:
+        super().__init__(f"This release does not support {feature}.", *path)
+
+
+class Forbidden(Refusal):
+    status = 403
+    code = "forbidden"
+
+
+class NotFound(Refusal):
+    status = 404
+    code = "not_found"
+
+
+class Conflict(Refusal):
+    status = 409
+    code = "conflict"
+
+
+class TooLarge(Refusal):
+    status = 413
+    code = "too_large"
+
+
+class TooFast(Refusal):
+    status = 429
+    code = "too_many_requests"

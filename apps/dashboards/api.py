@@ -1,0 +1,67 @@
+from django.db.models import Prefetch, QuerySet
+from django.shortcuts import get_object_or_404
+from rest_framework import serializers
+
+from apps.core.definitions import DEFAULT_NAMESPACE
+from apps.dashboards.models import Dashboard, Placement, PlacementRole, entries_offered_to
+from apps.entries.models import EntryVersion
+from apps.entries.serializers import EntrySerializer
+from apps.workspaces.api import WorkspaceDetailView, WorkspaceListView, WorkspaceView
+
+
+class PlacementSerializer(serializers.Serializer):
+    entryId = serializers.CharField(source="entry.resource_id")
+    role = serializers.ChoiceField(PlacementRole.choices)
+    order = serializers.IntegerField()
+
+
+class DashboardSerializer(serializers.Serializer):
+    name = serializers.CharField()
+    displayName = serializers.CharField(source="display_name")
+    description = serializers.CharField()
+    isDefault = serializers.BooleanField(source="is_default")
+    entries = PlacementSerializer(source="placements", many=True)
+
+
+class DashboardView(WorkspaceView):
+    serializer_class = DashboardSerializer
+
+    def get_queryset(self) -> QuerySet[Dashboard]:
+        placements = Prefetch("placements", Placement.objects.published())
+        return Dashboard.objects.visible_to(self.member).prefetch_related(placements)
+
+
+class DashboardList(DashboardView, WorkspaceListView):
+    """The Workspace's Dashboards."""
+
+    ordering = ["name"]
+
+
+class DashboardDetail(DashboardView, WorkspaceDetailView):
+    """One Dashboard and the Entries on it."""
+
+    lookup_field = "name"
+    lookup_url_kwarg = "dashboard"
+
+
+class EntryList(WorkspaceListView):
+    """The published Entries that a Dashboard of this Workspace shows."""
+
+    serializer_class = EntrySerializer
+    ordering = ["name", "namespace"]
+
+    def get_queryset(self) -> QuerySet[EntryVersion]:
+        return entries_offered_to(self.member)
+
+
+class EntryDetail(WorkspaceDetailView):
+    """One published Entry. POST to its `interactions` to start a conversation."""
+
+    serializer_class = EntrySerializer
+
+    def get_object(self) -> EntryVersion:
+        return get_object_or_404(
+            entries_offered_to(self.member),
+            namespace=self.kwargs.get("namespace", DEFAULT_NAMESPACE),
+            name=self.kwargs["entry"],
+        )

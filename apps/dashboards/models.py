@@ -1,0 +1,75 @@
+from django.db import models
+
+from apps.entries.models import Entry, EntryVersion
+from apps.workspaces.models import Membership, Workspace
+
+
+class DashboardQuerySet(models.QuerySet["Dashboard"]):
+    def visible_to(self, member: Membership) -> "DashboardQuerySet":
+        return self.filter(workspace=member.workspace_id).order_by("-is_default", "name")
+
+
+class Dashboard(models.Model):
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="dashboards")
+    name = models.CharField(max_length=128)
+    display_name = models.CharField(max_length=200)
+    description = models.TextField(blank=True)
+    is_default = models.BooleanField(default=False)
+    tags = models.JSONField(default=dict)
+    annotations = models.JSONField(default=dict)
+
+    objects = DashboardQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["workspace", "name"], name="unique_dashboard_name"),
+            models.UniqueConstraint(
+                fields=["workspace"],
+                condition=models.Q(is_default=True),
+                name="one_default_dashboard",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.display_name
+
+
+class PlacementRole(models.TextChoices):
+    PRIMARY = "primary"
+    FEATURED = "featured"
+    STANDARD = "standard"
+
+
+class PlacementQuerySet(models.QuerySet["Placement"]):
+    def published(self) -> "PlacementQuerySet":
+        shown = self.filter(entry__live__isnull=False).select_related("entry__live")
+        return shown.order_by("order", "pk")
+
+
+class Placement(models.Model):
+    dashboard = models.ForeignKey(Dashboard, models.CASCADE, related_name="placements")
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="placements")
+    role = models.CharField(max_length=16, choices=PlacementRole)
+    order = models.IntegerField()
+
+    objects = PlacementQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["dashboard", "entry"], name="entry_placed_once"),
+            models.UniqueConstraint(
+                fields=["dashboard"],
+                condition=models.Q(role=PlacementRole.PRIMARY),
+                name="one_primary_entry",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.entry} on {self.dashboard}"
+
+
+def entries_offered_to(member: Membership) -> models.QuerySet[EntryVersion]:
+    """An Entry runs in a Workspace only while it is published and on a Dashboard there."""
+    placed = Placement.objects.filter(dashboard__workspace=member.workspace_id)
+    live = EntryVersion.objects.filter(pk__in=placed.values("entry__live"))
+    return live.select_related("flow_version")

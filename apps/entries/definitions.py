@@ -1,0 +1,156 @@
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from apps.core.definitions import Definition, Ignored, Label, Name, Order, Paragraph, Part
+
+MAX_TEXT_CHARACTERS = 100_000
+
+TEXT_TYPES = ("prompt", "text", "textarea")
+CHOICE_TYPES = ("choice", "multiChoice")
+FILE_TYPES = ("file", "files")
+
+Length = Annotated[int, Field(ge=0, le=MAX_TEXT_CHARACTERS)]
+
+
+class Option(Part):
+    value: Annotated[Label, Field(min_length=1)]
+    label: Label = ""
+
+
+class Suggestion(Part):
+    label: Label
+    value: Paragraph = ""
+
+
+class Validation(Part):
+    minimum_length: Length | None = None
+    maximum_length: Length | None = None
+    allowed_extensions: list[Label] = []
+
+    @model_validator(mode="after")
+    def _check_range(self) -> Self:
+        if self.maximum_length is not None and self.maximum_length < (self.minimum_length or 1):
+            raise ValueError("No text fits between minimumLength and maximumLength")
+        return self
+
+
+class EntryField(Part):
+    name: Name
+    type: Literal[
+        "prompt",
+        "text",
+        "textarea",
+        "number",
+        "boolean",
+        "choice",
+        "multiChoice",
+        "date",
+        "dateTime",
+        "file",
+        "files",
+    ]
+    label: Label = ""
+    description: Paragraph = ""
+    placeholder: Label = ""
+    required: bool = False
+    default_value: Any = None
+    order: Order = 0
+    options: Annotated[list[Option], Field(max_length=500)] = []
+    validation: Validation = Validation()
+    role: Literal["standard", "primaryInput"] = "standard"
+
+    @model_validator(mode="after")
+    def _check_options(self) -> Self:
+        if self.type in CHOICE_TYPES and not self.options:
+            raise ValueError(f"A {self.type} field needs 'options'")
+        if self.name == "prompt" and self.role != "primaryInput":
+            raise ValueError("Only the primary input may be named 'prompt'")
+        return self
+
+
+class Participants(Part):
+    visibility: Literal["hidden", "visible"] = "hidden"
+
+
+class Progress(Part):
+    visibility: Literal["compact", "hidden", "detailed"] = "compact"
+
+
+class Display(Part):
+    display: Literal["auto", "hidden", "visible"] = "auto"
+
+
+class Presentation(Part):
+    kind: Literal["prompt", "form"] = "prompt"
+    placeholder: Label = ""
+    icon: Label = ""
+    allow_attachments: bool = False
+    allow_voice_input: Ignored = None
+    suggestions: Annotated[list[Suggestion], Field(max_length=20)] = []
+    fields: Annotated[list[EntryField], Field(max_length=50)]
+    participants: Participants = Participants()
+    progress: Progress = Progress()
+    task: Display = Display()
+    results: Display = Display()
+
+    @model_validator(mode="after")
+    def _check_fields(self) -> Self:
+        if sum(field.role == "primaryInput" for field in self.fields) != 1:
+            raise ValueError("Exactly one field must have the role primaryInput")
+        names = [field.name for field in self.fields]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"Two fields are named '{repeated[0]}'")
+        return self
+
+    @property
+    def primary(self) -> EntryField:
+        return next(field for field in self.fields if field.role == "primaryInput")
+
+
+class Binding(Part):
+    kind: Literal["agent", "flow"]
+    resource_id: Name
+    namespace: Name | None = None
+
+
+class ContinuationTarget(Part):
+    flow_resource_id: Name
+    version: Label | None = None
+    namespace: Name | None = None
+
+
+class Conversation(Part):
+    enabled: bool = True
+    continuation_target: ContinuationTarget | None = None
+
+
+class Behavior(Part):
+    task_creation_mode: Literal["automatic", "onDemand", "never"] = "automatic"
+    allow_conversation: bool = True
+    stream_response: bool = True
+    conversation: Conversation = Conversation()
+
+    @property
+    def makes_task(self) -> bool:
+        return self.task_creation_mode != "never"
+
+    @property
+    def takes_follow_ups(self) -> bool:
+        return self.allow_conversation and self.conversation.enabled
+
+
+class WorkspaceScope(Part):
+    mode: Literal["none", "project-preferred", "project-required"] = "none"
+
+
+class EntryDefinition(Definition):
+    presentation: Presentation
+    binding: Binding
+    behavior: Behavior = Behavior()
+    workspace_scope: WorkspaceScope = WorkspaceScope()
+    publish: bool = True
+
+    def content(self) -> dict[str, Any]:
+        """What a version freezes."""
+        return {key: value for key, value in self.as_json().items() if key != "publish"}

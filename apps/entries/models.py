@@ -1,0 +1,52 @@
+from functools import cached_property
+
+from django.db import models
+
+from apps.agents.choice import default_model, model_for
+from apps.core.resources import Resource, Version
+from apps.entries.definitions import EntryDefinition
+from apps.flows.models import FlowVersion
+
+
+class Entry(Resource):
+    """The draft that operators edit. Users only ever meet `live`."""
+
+    live = models.ForeignKey("EntryVersion", models.PROTECT, null=True, related_name="+")
+
+    class Meta(Resource.Meta):
+        verbose_name_plural = "entries"
+
+    @property
+    def spec(self) -> EntryDefinition:
+        return EntryDefinition.model_validate(self.definition)
+
+    @property
+    def has_unpublished_edits(self) -> bool:
+        return self.live is None or self.live.definition != self.spec.content()
+
+
+class EntryVersion(Version):
+    entry = models.ForeignKey(Entry, models.SET_NULL, null=True, related_name="versions")
+    number = models.PositiveIntegerField()
+    flow_version = models.ForeignKey(FlowVersion, models.PROTECT, related_name="entry_versions")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["entry", "number"], name="unique_entry_version"),
+        ]
+
+    @cached_property
+    def spec(self) -> EntryDefinition:
+        return EntryDefinition.model_validate(self.definition)
+
+    @property
+    def display_name(self) -> str:
+        return self.spec.display_name or self.name
+
+
+def stand_in_answers(version: EntryVersion | None = None) -> bool:
+    """Whether the offline stand-in answers for this Entry or, given none, for the install."""
+    if version is None:
+        return default_model().is_stand_in
+    agents = version.flow_version.agents.select_related("provider")
+    return any(model_for(agent).is_stand_in for agent in agents)

@@ -1,0 +1,74 @@
+"""Keeps this process's leases alive, and tells a worker thread when it has lost one."""
+
+import logging
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from django.db import DatabaseError, connection
+
+from apps.core.process import release_database, stopping
+from apps.flows.actions.runs import hand_back_leases, renew_leases
+
+logger = logging.getLogger(__name__)
+
+# Also the longest that a cancelled run goes on before its worker notices.
+RENEW_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Lease:
+    token: uuid.UUID = field(default_factory=uuid.uuid4)
+    lost: threading.Event = field(default_factory=threading.Event)
+
+
+class LeaseKeeper:
+    """One thread and one query renew them all, however long any step blocks."""
+
+    def __init__(self) -> None:
+        self._held: set[Lease] = set()
+        self._guard = threading.Lock()
+        self._thread = threading.Thread(target=self._keep, name="lease-keeper", daemon=True)
+
+    @contextmanager
+    def holding(self, lease: Lease) -> Iterator[None]:
+        with self._guard:
+            self._held.add(lease)
+            if self._thread.ident is None:
+                self._thread.start()
+        try:
+            yield
+        finally:
+            with self._guard:
+                self._held.discard(lease)
+
+    def hand_back(self) -> None:
+        leases = self._snapshot()
+        for lease in leases:
+            lease.lost.set()
+        if leases:
+            hand_back_leases({lease.token for lease in leases})
+
+    def _snapshot(self) -> set[Lease]:
+        with self._guard:
+            return set(self._held)
+
+    def _keep(self) -> None:
+        while not stopping.wait(RENEW_SECONDS):
+            if not (leases := self._snapshot()):
+                continue
+            try:
+                renewed = renew_leases({lease.token for lease in leases})
+            except DatabaseError as error:
+                logger.warning("Leases could not be renewed: %s", error)
+                connection.close()
+                continue
+            release_database()
+            for lease in leases:
+                if lease.token not in renewed:
+                    lease.lost.set()
+
+
+keeper = LeaseKeeper()

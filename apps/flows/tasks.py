@@ -1,0 +1,11 @@
+import uuid
+
+from celery import shared_task
+
+from apps.flows.actions import runs
+from apps.flows.engine import drive
+
+
+@shared_task(name=runs.ADVANCE_TASK)
+def advance_run(run_id: str) -> None:
+    drive(uuid.UUID(run_id))

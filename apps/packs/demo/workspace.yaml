@@ -1,0 +1,16 @@
+apiVersion: agentstration.io/v1
+kind: Workspace
+metadata: {name: personal}
+definition:
+  displayName: Personal
+---
+apiVersion: agentstration.io/v1
+kind: Dashboard
+metadata: {name: home}
+definition:
+  displayName: Home
+  workspace: personal
+  isDefault: true
+  entries:
+    - {name: prepare-report, role: primary}
+    - {name: quick-answer, role: featured}

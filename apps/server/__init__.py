@@ -1,0 +1,1 @@
+"""How the product runs as processes: one for an embedded install, several for a scaled one."""

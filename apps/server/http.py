@@ -1,0 +1,90 @@
+"""Daphne, with a limit on request bodies that acts before one is read."""
+
+import json
+import socket
+from collections.abc import Callable
+from typing import Any
+
+import daphne.server  # First, because it installs the reactor that other Twisted imports bind to.
+from channels.routing import get_default_application
+from daphne import http_protocol
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+
+from apps.core.api.problems import MEDIA_TYPE, problem
+from apps.core.errors import TooLarge
+from apps.workspaces.hub.protocol import MAX_RECORD_CHARACTERS
+
+# A client that is still sending sees a reset in place of the 413 if we hang up at once.
+LINGER_SECONDS = 5
+
+
+class BoundedRequest(http_protocol.WebRequest):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        # Twisted would parse forms on the event loop, which freezes it; Django parses them anyway.
+        super().__init__(*args, **{**kwargs, "parsePOSTFormSubmission": False})
+        self._received = 0
+        self._refused = False
+
+    def gotLength(self, length: int | None) -> None:
+        super().gotLength(length)
+        self._check_size(length or 0)
+
+    def handleContentChunk(self, data: bytes) -> None:
+        self._received += len(data)
+        self._check_size(self._received)
+        if not self._refused:
+            super().handleContentChunk(data)
+
+    def requestReceived(self, *request_line: bytes) -> None:
+        if self._refused:
+            self.channel.loseConnection()
+        else:
+            super().requestReceived(*request_line)
+
+    def _check_size(self, size: int) -> None:
+        limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        if size <= limit or self._refused:
+            return
+        self._refused = True
+        detail = f"A request may hold at most {limit // 2**20} MiB."
+        body = json.dumps(problem(TooLarge.status, TooLarge.code, detail))
+        head = (
+            f"HTTP/1.1 413 Content Too Large\r\nContent-Type: {MEDIA_TYPE}\r\n"
+            f"Content-Length: {len(body)}\r\nConnection: close\r\n\r\n"
+        )
+        self.requestHeaders.removeHeader(b"Expect")
+        self.channel.transport.write((head + body).encode())
+        self.channel.callLater(LINGER_SECONDS, self.channel.transport.loseConnection)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Bound before anything else starts, so a port in use is reported at once and plainly."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=1024)
+    except (OSError, OverflowError) as error:
+        raise ImproperlyConfigured(f"Cannot listen on {host} port {port}: {error}") from error
+    listener.setblocking(False)
+    return listener
+
+
+def serve_http(listener: socket.socket, *, on_ready: Callable[[], None]) -> None:
+    """Blocks the main thread until SIGINT or SIGTERM."""
+    reactor: Any = daphne.server.reactor
+
+    def adopt_listener() -> None:
+        reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
+        reactor.callWhenRunning(on_ready)
+
+    # Daphne has no setting for its request class.
+    http_protocol.WebRequest = BoundedRequest
+    server = daphne.server.Server(
+        get_default_application(),
+        endpoints=["adopted below"],
+        ready_callable=adopt_listener,
+        websocket_max_message_size=4 * MAX_RECORD_CHARACTERS,
+        verbosity=0,
+    )
+    server.endpoints = []
+    server.run()

@@ -1,0 +1,15 @@
+from typing import Any
+
+from apps.core.commands import ProductCommand
+from apps.server.install import require_redis
+from apps.server.worker import stop_on_signals, sweep_until_stopped
+
+
+class Command(ProductCommand):
+    help = "Run the sweeper, as one process of a scaled install. A second one does no harm."
+    prepares_install = False
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        require_redis()
+        stop_on_signals()
+        sweep_until_stopped()

@@ -1,0 +1,31 @@
+from typing import Any
+
+from django.conf import settings
+
+from apps.flows.actions.runs import expire_all_leases
+from apps.server.http import listen, serve_http
+from apps.server.install import prepare_install, sole_server
+from apps.server.management.commands import web
+from apps.server.worker import hand_back_and_exit, start_sweeper, start_worker
+
+
+class Command(web.Command):
+    help = "Run everything in one process: the web server, the worker and the sweeper."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        with sole_server():
+            listener = listen(options["host"], options["port"])
+            prepare_install()
+            if not settings.REDIS_URL:
+                # No other worker exists, so whatever was in flight need not wait out its lease.
+                expire_all_leases()
+            greeting = self.greeting(listener)
+
+            def start_working() -> None:
+                self.say(greeting)
+                # Importing the model libraries would otherwise slow the very first page.
+                start_worker(warm_up_after=0.5)
+                start_sweeper()
+
+            serve_http(listener, on_ready=start_working)
+            hand_back_and_exit()

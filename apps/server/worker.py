@@ -1,0 +1,70 @@
+"""The Celery worker and the sweeper, as threads of the calling process."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+from typing import NoReturn
+
+from celery import current_app
+from django.db import DatabaseError, connection
+
+from apps.agents.calling.answer import load_model_libraries
+from apps.core.process import release_database, stopping
+from apps.flows.actions.runs import sweep
+from apps.flows.leases import keeper
+
+logger = logging.getLogger(__name__)
+
+SWEEP_SECONDS = 1
+
+
+def start_worker(*, warm_up_after: float = 0) -> threading.Thread:
+    """Celery gets a thread of its own, so that signals stay ours and runs are handed back."""
+    controller = current_app.WorkController(
+        without_heartbeat=True, without_mingle=True, without_gossip=True
+    )
+    worker = threading.Thread(target=controller.start, name="celery", daemon=True)
+    worker.start()
+    warm_up = threading.Timer(warm_up_after, load_model_libraries)
+    warm_up.daemon = True
+    warm_up.start()
+    return worker
+
+
+def start_sweeper() -> None:
+    threading.Thread(target=sweep_until_stopped, name="sweeper", daemon=True).start()
+
+
+def sweep_until_stopped() -> None:
+    """Not a Celery task: it must go on when the broker is down or every worker is busy."""
+    while True:
+        try:
+            sweep()
+            release_database()
+        except DatabaseError as error:
+            logger.warning("The sweep failed: %s", error)
+            connection.close()
+        if stopping.wait(SWEEP_SECONDS):
+            return
+
+
+def stop_on_signals() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
+
+
+def hand_back_and_exit(status: int = 0) -> NoReturn:
+    """Give up this process's runs, for the next worker to take at once, and leave."""
+    stopping.set()
+    try:
+        keeper.hand_back()
+    except DatabaseError as error:
+        logger.warning("Runs were not handed back, so their leases must lapse: %s", error)
+    connection.close()
+    sys.stdout.flush()
+    logging.shutdown()
+    # Python would wait for threads that are deep in an import or a DNS lookup. None of them
+    # holds a lease now, so none has anything left to commit.
+    os._exit(status)

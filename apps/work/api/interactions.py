@@ -1,0 +1,137 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema, extend_schema_view
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.serializers import Serializer
+
+from apps.core.api.reading import read
+from apps.core.definitions import DEFAULT_NAMESPACE, split_id
+from apps.work.actions import conversations
+from apps.work.api import bodies
+from apps.work.api.outcomes import PREFER, accepted
+from apps.work.models import Interaction, InteractionQuerySet, Message
+from apps.work.serializers import InteractionSerializer, MessageSerializer
+from apps.workspaces.api import WorkspaceListView, WorkspaceView
+from apps.workspaces.models import Membership
+
+
+def _visible(member: Membership) -> InteractionQuerySet:
+    return Interaction.objects.visible_to(member).select_related("entry_version", "task")
+
+
+class Submit(WorkspaceView):
+    """Start a conversation. The same ids again return the first outcome and start nothing."""
+
+    serializer_class = bodies.SubmissionSerializer
+
+    @extend_schema(parameters=[PREFER], responses={201: bodies.AcceptedSerializer})
+    def post(
+        self, request: Request, workspace: str, entry: str, namespace: str = DEFAULT_NAMESPACE
+    ) -> Response:
+        body = read(bodies.SubmissionSerializer, request.data)
+        opening = conversations.start_conversation(
+            self.member,
+            namespace,
+            entry,
+            body["values"],
+            interaction_id=body.get("interactionId"),
+            message_id=body.get("messageId"),
+        )
+        return accepted(request, opening, 201)
+
+
+@extend_schema_view(get=extend_schema(parameters=[bodies.InteractionFilterSerializer]))
+class InteractionList(WorkspaceListView):
+    """Your conversations and those shared with the Workspace, latest activity first."""
+
+    serializer_class = InteractionSerializer
+    ordering = ["-last_activity_at", "id"]
+
+    def get_queryset(self) -> QuerySet[Interaction]:
+        wanted = read(bodies.InteractionFilterSerializer, self.request.query_params)
+        interactions = _visible(self.member)
+        if words := wanted.get("q"):
+            interactions = interactions.mentioning(words)
+        if entry_id := wanted.get("entry"):
+            namespace, name = split_id(entry_id)
+            return interactions.filter(entry_version__namespace=namespace, entry_version__name=name)
+        return interactions
+
+
+class InteractionView(WorkspaceView):
+    """The base of every route under one conversation, which is looked up before anything else."""
+
+    interaction: Interaction
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        self.interaction = get_object_or_404(_visible(self.member), pk=kwargs["interaction"])
+
+    def as_it_is_now(self) -> Response:
+        interaction = get_object_or_404(_visible(self.member), pk=self.interaction.pk)
+        return Response(InteractionSerializer(interaction).data)
+
+
+class InteractionDetail(InteractionView):
+    """One conversation. Only its starter may rename, share or delete it."""
+
+    serializer_class = bodies.InteractionChangeSerializer
+
+    @extend_schema(responses=InteractionSerializer)
+    def get(self, request: Request, **kwargs: Any) -> Response:
+        return Response(InteractionSerializer(self.interaction).data)
+
+    @extend_schema(responses=InteractionSerializer)
+    def patch(self, request: Request, **kwargs: Any) -> Response:
+        changes = read(bodies.InteractionChangeSerializer, request.data)
+        conversations.update_conversation(self.member, self.interaction.pk, **changes)
+        return self.as_it_is_now()
+
+    def delete(self, request: Request, **kwargs: Any) -> Response:
+        conversations.delete_conversation(self.member, self.interaction.pk)
+        return Response(status=204)
+
+
+class Messages(InteractionView, WorkspaceListView):
+    """The messages, oldest first. A follow-up is stored at once and answered in its turn."""
+
+    ordering = ["sequence"]
+
+    def get_serializer_class(self) -> type[Serializer]:
+        return bodies.FollowUpSerializer if self.request.method == "POST" else MessageSerializer
+
+    def get_queryset(self) -> QuerySet[Message]:
+        return self.interaction.messages.all()
+
+    @extend_schema(parameters=[PREFER], responses={202: bodies.AcceptedSerializer})
+    def post(self, request: Request, **kwargs: Any) -> Response:
+        body = read(bodies.FollowUpSerializer, request.data)
+        message = conversations.send_message(
+            self.member, self.interaction.pk, body["content"], message_id=body.get("messageId")
+        )
+        return accepted(request, message, 202)
+
+
+class Stop(InteractionView):
+    """End the active run and keep the text so far."""
+
+    serializer_class = Serializer
+
+    @extend_schema(request=None, responses=InteractionSerializer)
+    def post(self, request: Request, **kwargs: Any) -> Response:
+        conversations.stop_reply(self.member, self.interaction.pk)
+        return self.as_it_is_now()
+
+
+class Retry(InteractionView):
+    """Answer the last request again, after it failed or was stopped."""
+
+    serializer_class = Serializer
+
+    @extend_schema(request=None, responses=InteractionSerializer)
+    def post(self, request: Request, **kwargs: Any) -> Response:
+        conversations.retry_turn(self.member, self.interaction.pk)
+        return self.as_it_is_now()

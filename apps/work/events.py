@@ -1,0 +1,10 @@
+from typing import Any
+
+from apps.work.models import Interaction
+from apps.workspaces.events import broadcast
+
+
+def announce(interaction: Interaction, event: str, **payload: Any) -> None:
+    """Tell those who may see the conversation, once the transaction commits."""
+    payload["interactionId"] = interaction.pk
+    broadcast(interaction.workspace_id, event, payload, only_user_id=interaction.sole_reader_id)

@@ -1,0 +1,196 @@
+import re
+import uuid
+
+from django.conf import settings
+from django.db import models
+
+from apps.entries.models import EntryVersion
+from apps.flows.models import FlowRun, RunStatus
+from apps.workspaces.models import Membership, Workspace
+
+
+class InteractionStatus(models.TextChoices):
+    PROCESSING = "processing"
+    IDLE = "idle"
+    FAILED = "failed"
+
+
+class InteractionQuerySet(models.QuerySet["Interaction"]):
+    def visible_to(self, member: Membership) -> "InteractionQuerySet":
+        """The one rule of privacy. `Interaction.sole_reader_id` applies it to events."""
+        own_or_shared = models.Q(starter=member.user_id) | models.Q(shared=True)
+        return self.filter(own_or_shared, workspace=member.workspace_id)
+
+    def mentioning(self, words: str) -> "InteractionQuerySet":
+        # SQLite's LIKE knows the case of ASCII letters only.
+        lookup, text = ("icontains", words) if words.isascii() else ("iregex", re.escape(words))
+        said = Message.objects.filter(
+            interaction=models.OuterRef("pk"), **{f"content__{lookup}": text}
+        )
+        return self.filter(models.Q(**{f"title__{lookup}": text}) | models.Exists(said))
+
+
+class Interaction(models.Model):
+    """A conversation. Its row is the lock for every write to it, its Task and its runs."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="interactions")
+    starter = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, related_name="interactions"
+    )
+    entry_version = models.ForeignKey(EntryVersion, models.PROTECT, related_name="interactions")
+    title = models.CharField(max_length=200)
+    shared = models.BooleanField(default=False)
+    status = models.CharField(max_length=16, choices=InteractionStatus)
+    # Exactly what was submitted, and the same after checking and with defaults.
+    input_values = models.JSONField()
+    field_values = models.JSONField()
+    message_count = models.PositiveIntegerField(default=0)
+    # Turns after the current one are follow-ups that wait for it to end.
+    turn_count = models.PositiveIntegerField(default=0)
+    current_turn = models.PositiveIntegerField(default=0)
+    started_at = models.DateTimeField(auto_now_add=True)
+    last_activity_at = models.DateTimeField()
+
+    objects = InteractionQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["workspace", "starter", "-last_activity_at"], name="own_recent"),
+            models.Index(
+                fields=["workspace", "-last_activity_at"],
+                condition=models.Q(shared=True),
+                name="shared_recent",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.title
+
+    @property
+    def sole_reader_id(self) -> int | None:
+        return None if self.shared else self.starter_id
+
+    @property
+    def is_processing(self) -> bool:
+        return self.status == InteractionStatus.PROCESSING
+
+    @property
+    def task_or_none(self) -> "Task | None":
+        return getattr(self, "task", None)
+
+    def latest_execution(self) -> "Execution":
+        return self.executions.select_related("run", "trigger").latest("pk")
+
+
+class MessageRole(models.TextChoices):
+    USER = "user"
+    AGENT = "agentstration"
+    SYSTEM = "system"
+
+
+class Ending(models.TextChoices):
+    """Why a turn's last message is not a whole reply."""
+
+    STOPPED = "stopped"
+    TRUNCATED = "truncated"
+    FAILED = "failed"
+
+
+class Message(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    interaction = models.ForeignKey(
+        Interaction, models.CASCADE, related_name="messages", db_index=False
+    )
+    # The order of writing, and the turn that the message belongs to. They differ when
+    # a follow-up is sent before the previous reply has ended.
+    sequence = models.PositiveIntegerField()
+    turn = models.PositiveIntegerField()
+    role = models.CharField(max_length=16, choices=MessageRole)
+    content = models.TextField()
+    ending = models.CharField(max_length=16, choices=Ending, blank=True)
+    # Stored only where the Entry shows participants.
+    participant = models.CharField(max_length=200, blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["interaction", "sequence"], name="message_order"),
+        ]
+        indexes = [models.Index(fields=["interaction", "turn"], name="message_turn")]
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+
+class TaskStatus(models.TextChoices):
+    PENDING = "pending"
+    RUNNING = "running"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class TaskQuerySet(models.QuerySet["Task"]):
+    def visible_to(self, member: Membership) -> "TaskQuerySet":
+        return self.filter(interaction__in=Interaction.objects.visible_to(member))
+
+
+class Task(models.Model):
+    """The one living face of all of a conversation's runs."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    interaction = models.OneToOneField(Interaction, models.CASCADE, related_name="task")
+    status = models.CharField(max_length=16, choices=TaskStatus, default=TaskStatus.PENDING)
+    error_code = models.CharField(max_length=128, blank=True)
+    error_message = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    updated_at = models.DateTimeField(auto_now=True)
+
+    objects = TaskQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return self.interaction.title
+
+
+class Execution(models.Model):
+    """Ties one run to the conversation and the message that it answers."""
+
+    run = models.OneToOneField(FlowRun, models.CASCADE, related_name="execution")
+    interaction = models.ForeignKey(Interaction, models.CASCADE, related_name="executions")
+    trigger = models.ForeignKey(Message, models.CASCADE, related_name="executions")
+    # The id of the message that will end the run, known in advance for its deltas.
+    reply_id = models.UUIDField(default=uuid.uuid4)
+    active = models.BooleanField(default=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["interaction"], condition=models.Q(active=True), name="one_active_run"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return str(self.run_id)
+
+    @property
+    def may_be_retried(self) -> bool:
+        return self.run.status in (RunStatus.FAILED, RunStatus.CANCELLED)
+
+
+class Result(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    task = models.ForeignKey(Task, models.CASCADE, related_name="results")
+    run = models.OneToOneField(FlowRun, models.CASCADE, related_name="+")
+    sequence = models.PositiveIntegerField()
+    title = models.CharField(max_length=200)
+    content = models.JSONField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["task", "sequence"], name="result_order"),
+        ]
+
+    def __str__(self) -> str:
+        return self.title

@@ -1,0 +1,32 @@
+from allauth.account import views as allauth
+from django.urls import include, path
+
+from apps.workplace.views import conversations, dashboards, setup
+
+_CONVERSATION = "interactions/<uuid:interaction>"
+
+_in_workspace = [
+    path("d/<name:dashboard>", dashboards.dashboard, name="dashboard"),
+    path("entries/<name:namespace>/<name:entry>", dashboards.entry, name="entry"),
+    path("recent", conversations.recent, name="recent"),
+    path("interactions", conversations.index, name="conversations"),
+    path(_CONVERSATION, conversations.conversation, name="conversation"),
+    path(f"{_CONVERSATION}/earlier/<int:before>", conversations.earlier, name="earlier"),
+    path(f"{_CONVERSATION}/since/<int:first>", conversations.since, name="since"),
+    path(f"{_CONVERSATION}/send", conversations.send, name="send"),
+    path(f"{_CONVERSATION}/stop/<int:turn>", conversations.stop, name="stop"),
+    path(f"{_CONVERSATION}/retry", conversations.retry, name="retry"),
+]
+
+urlpatterns = [
+    path("", dashboards.home, name="home"),
+    path("w/<name:workspace>", dashboards.workspace_home, name="workspace"),
+    path("w/<name:workspace>/", include(_in_workspace)),
+    path("connect-a-model", setup.connect_model, name="connect-model"),
+    path("setup", setup.first_administrator, name="setup"),
+    # Only these of allauth's pages: there is no sign-up, and no mail to reset a password by.
+    path("accounts/login/", allauth.login, name="account_login"),
+    path("accounts/logout/", allauth.logout, name="account_logout"),
+    path("accounts/inactive/", allauth.account_inactive, name="account_inactive"),
+    path("accounts/password/change/", allauth.password_change, name="account_change_password"),
+]

@@ -1,0 +1,122 @@
+"""Choosing an Entry and sending the first message."""
+
+from typing import Any, cast
+
+from django.contrib.auth.decorators import login_required
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_http_methods, require_safe
+from django_htmx.http import push_url, retarget, trigger_client_event
+
+from apps.core.errors import NotFound, Refusal
+from apps.dashboards.models import Dashboard, PlacementRole, entries_offered_to
+from apps.entries.forms import EntryForm
+from apps.entries.models import EntryVersion
+from apps.work.actions.conversations import IdInUse, start_conversation
+from apps.work.models import Interaction
+from apps.workplace.forms import SendIds
+from apps.workplace.views.conversations import render_conversation
+from apps.workplace.views.shell import conversations_of, is_htmx, member_view, render_page
+from apps.workspaces.models import Membership
+
+
+@login_required
+@require_safe
+def home(request: HttpRequest) -> HttpResponse:
+    member = Membership.objects.of(cast(User, request.user)).first()
+    if member is None:
+        return render(request, "workplace/no_workspace.html")
+    return _default_dashboard(request, member)
+
+
+@member_view
+@require_safe
+def workspace_home(request: HttpRequest, member: Membership) -> HttpResponse:
+    return _default_dashboard(request, member)
+
+
+def _default_dashboard(request: HttpRequest, member: Membership) -> HttpResponse:
+    if default := Dashboard.objects.visible_to(member).first():
+        return redirect("dashboard", member.workspace.name, default.name)
+    return render_page(request, member, "workplace/dashboard.html", {"section": "home"})
+
+
+@member_view
+@require_safe
+def dashboard(request: HttpRequest, member: Membership, dashboard: str) -> HttpResponse:
+    dashboards = Dashboard.objects.visible_to(member)
+    current = get_object_or_404(dashboards, name=dashboard)
+    by_role: dict[str, list[Any]] = {role: [] for role in PlacementRole.values}
+    for placement in current.placements.published():
+        by_role[placement.role].append(placement.entry.live)
+    primary = next(iter(by_role[PlacementRole.PRIMARY]), None)
+    context = {
+        "section": "home",
+        "dashboard": current,
+        "dashboards": dashboards,
+        "cards": by_role[PlacementRole.FEATURED] + by_role[PlacementRole.STANDARD],
+        "latest": conversations_of(member).values("pk", "title", "status", "last_activity_at")[:4],
+        **(_composer(primary, _entry_form(primary), SendIds()) if primary else {}),
+    }
+    return render_page(request, member, "workplace/dashboard.html", context, entry=primary)
+
+
+@member_view
+@require_http_methods(["GET", "HEAD", "POST"])
+def entry(request: HttpRequest, member: Membership, namespace: str, entry: str) -> HttpResponse:
+    version = get_object_or_404(entries_offered_to(member), namespace=namespace, name=entry)
+    if request.method == "POST":
+        return _submit(request, member, version)
+    context = _composer(version, _entry_form(version), SendIds())
+    return render_page(request, member, "workplace/entry.html", context, entry=version)
+
+
+def _submit(request: HttpRequest, member: Membership, version: EntryVersion) -> HttpResponse:
+    form, ids = _entry_form(version, request.POST), SendIds(request.POST)
+    if not ids.is_valid():
+        ids = SendIds()
+        form.add_error(None, _("This form was out of date. Send it again."))
+    elif form.is_valid():
+        try:
+            opening = start_conversation(
+                member,
+                version.namespace,
+                version.name,
+                form.submitted(),
+                interaction_id=ids.cleaned_data["interaction"],
+                message_id=ids.cleaned_data["message"],
+            )
+            return _open(request, member, opening.interaction)
+        except IdInUse:
+            ids = SendIds()
+            form.add_error(None, _("Your earlier text was sent. Send again to add this one."))
+        except NotFound:
+            form.add_error(None, _("This kind of request is no longer offered here."))
+        except Refusal as refusal:
+            for field, faults in refusal.errors.items() or [("", [str(refusal)])]:
+                form.add_error(field if field in form.fields else None, " ".join(faults))
+    context = _composer(version, form, ids)
+    if is_htmx(request):
+        context |= {"member": member, "workspace": member.workspace}
+        return render(request, "workplace/_entry_form.html", context, status=422)
+    return render_page(request, member, "workplace/entry.html", context, entry=version, status=422)
+
+
+def _open(request: HttpRequest, member: Membership, interaction: Interaction) -> HttpResponse:
+    address = reverse("conversation", args=[member.workspace.name, interaction.pk])
+    if not is_htmx(request):
+        return redirect(address)
+    # Drawn into the open page, whose socket is already listening for the reply.
+    response = render_conversation(request, member, interaction, {"frame": "workplace/_swap.html"})
+    return trigger_client_event(retarget(push_url(response, address), "#app"), "sent")
+
+
+def _entry_form(version: EntryVersion, data: Any = None) -> EntryForm:
+    return EntryForm(version.spec.presentation, data, auto_id="field-%s")
+
+
+def _composer(version: EntryVersion, form: EntryForm, ids: SendIds) -> dict[str, Any]:
+    return {"entry": version, "form": form, "ids": ids}

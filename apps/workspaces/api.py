@@ -1,0 +1,58 @@
+from typing import Any, cast
+
+from django.contrib.auth.models import User
+from django.db.models import F, QuerySet
+from django.shortcuts import get_object_or_404
+from rest_framework import generics, mixins, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.workspaces.models import Membership, Role
+
+
+class WorkspaceView(generics.GenericAPIView):
+    """The base of every route under a Workspace: to anyone but a member it does not exist."""
+
+    member: Membership
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        memberships = Membership.objects.of(cast(User, request.user))
+        self.member = get_object_or_404(memberships, workspace__name=kwargs["workspace"])
+
+
+class WorkspaceListView(mixins.ListModelMixin, WorkspaceView):
+    def get(self, request: Request, **kwargs: Any) -> Response:
+        return self.list(request)
+
+
+class WorkspaceDetailView(mixins.RetrieveModelMixin, WorkspaceView):
+    def get(self, request: Request, **kwargs: Any) -> Response:
+        return self.retrieve(request)
+
+
+class WorkspaceSerializer(serializers.Serializer):
+    id = serializers.UUIDField(source="workspace.id")
+    name = serializers.CharField(source="workspace.name")
+    displayName = serializers.CharField(source="workspace.display_name")
+    role = serializers.ChoiceField(Role.choices)
+
+
+class WorkspaceList(generics.ListAPIView):
+    """The Workspaces of which you are a member."""
+
+    serializer_class = WorkspaceSerializer
+    ordering = ["workspace_name"]
+
+    def get_queryset(self) -> QuerySet[Membership]:
+        memberships = Membership.objects.of(cast(User, self.request.user))
+        return memberships.annotate(workspace_name=F("workspace__name"))
+
+
+class WorkspaceDetail(WorkspaceDetailView):
+    """One Workspace. Below it are `dashboards`, `entries`, `interactions` and `tasks`."""
+
+    serializer_class = WorkspaceSerializer
+
+    def get_object(self) -> Membership:
+        return self.member

@@ -1,0 +1,53 @@
+"""The SignalR JSON hub protocol, version 1: JSON records, each ended by a separator."""
+
+import json
+from enum import IntEnum
+from typing import Any
+
+from django.core.serializers.json import DjangoJSONEncoder
+
+from apps.core.text import make_storable
+
+SEPARATOR = "\x1e"
+MAX_RECORD_CHARACTERS = 32 * 1024
+
+
+class Kind(IntEnum):
+    INVOCATION = 1
+    COMPLETION = 3
+    STREAM_INVOCATION = 4
+    PING = 6
+    CLOSE = 7
+
+
+class ProtocolError(Exception):
+    """The client sent something that ends the connection."""
+
+
+def record(message: dict[str, Any]) -> str:
+    text = json.dumps(message, cls=DjangoJSONEncoder, ensure_ascii=False, separators=(",", ":"))
+    return make_storable(text) + SEPARATOR
+
+
+def invocation(target: str, argument: dict[str, Any]) -> str:
+    return record({"type": Kind.INVOCATION, "target": target, "arguments": [argument]})
+
+
+class RecordReader:
+    """Reassembles records, since a WebSocket frame may hold several or part of one."""
+
+    def __init__(self) -> None:
+        self._unfinished = ""
+
+    def feed(self, text: str) -> list[dict[str, Any]]:
+        pieces = (self._unfinished + text).split(SEPARATOR)
+        if any(len(piece) > MAX_RECORD_CHARACTERS for piece in pieces):
+            raise ProtocolError(f"A message may hold at most {MAX_RECORD_CHARACTERS} characters.")
+        *records, self._unfinished = pieces
+        try:
+            messages = [json.loads(piece) for piece in records]
+        except (ValueError, RecursionError):
+            raise ProtocolError("A message is not valid JSON.") from None
+        if not all(isinstance(message, dict) for message in messages):
+            raise ProtocolError("A message must be a JSON object.")
+        return messages

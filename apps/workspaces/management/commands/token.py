@@ -1,0 +1,38 @@
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.core.management import CommandError, CommandParser
+from knox.models import AuthToken
+from knox.settings import CONSTANTS
+
+from apps.core.commands import ProductCommand
+from apps.workspaces.actions import create_token, revoke_token
+
+
+class Command(ProductCommand):
+    help = "Print a new API token for a user, or list or revoke their tokens."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("name")
+        instead = parser.add_mutually_exclusive_group()
+        instead.add_argument("--list", action="store_true", help="show each token's id and date")
+        instead.add_argument("--revoke", metavar="ID", help="an id from --list, a token, or 'all'")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        user = User.objects.filter(username__iexact=options["name"]).first()
+        if user is None:
+            raise CommandError(f"There is no user '{options['name']}'.")
+        tokens = AuthToken.objects.filter(user=user).order_by("created")
+        if options["list"]:
+            for token in tokens:
+                self.stdout.write(f"{token.token_key}  {token.created:%Y-%m-%d %H:%M} UTC")
+        elif (chosen := options["revoke"]) is not None:
+            if chosen != "all":
+                tokens = tokens.filter(token_key=chosen[: CONSTANTS.TOKEN_KEY_LENGTH])
+                if not tokens:
+                    raise CommandError(f"'{user}' has no such token. --list shows their ids.")
+            for token in tokens:
+                revoke_token(token)
+                self.stdout.write(f"Revoked {token.token_key}.")
+        else:
+            self.stdout.write(create_token(user))

@@ -1,0 +1,72 @@
+import uuid
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.db import models
+
+
+class Role(models.TextChoices):
+    VIEWER = "viewer"
+    MEMBER = "member"
+    OPERATOR = "operator"
+
+
+class Workspace(models.Model):
+    """The hard boundary: nothing is read or written across two of these."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    name = models.CharField(max_length=128, unique=True)
+    display_name = models.CharField(max_length=200)
+    description = models.TextField(blank=True)
+    shares_by_default = models.BooleanField(default=False)
+    is_default = models.BooleanField(default=False)
+    tags = models.JSONField(default=dict)
+    annotations = models.JSONField(default=dict)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["is_default"],
+                condition=models.Q(is_default=True),
+                name="one_default_workspace",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.display_name
+
+
+class MembershipQuerySet(models.QuerySet["Membership"]):
+    def of(self, user: User) -> "MembershipQuerySet":
+        """The user's places, the default Workspace first. Superusers get no others."""
+        return (
+            self.filter(user=user)
+            .select_related("workspace", "user")
+            .order_by("-workspace__is_default", "workspace__name")
+        )
+
+
+class Membership(models.Model):
+    """A person in a Workspace. Actions and `visible_to` take one as the proof of access."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="memberships")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="memberships")
+    role = models.CharField(max_length=16, choices=Role, default=Role.MEMBER)
+
+    objects = MembershipQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["workspace", "user"], name="one_membership_each"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.user} in {self.workspace}"
+
+    @property
+    def may_run_work(self) -> bool:
+        return self.role != Role.VIEWER
+
+    @property
+    def is_operator(self) -> bool:
+        return self.role == Role.OPERATOR

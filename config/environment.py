@@ -1,0 +1,84 @@
+"""Reads and checks the environment variables that configure an install."""
+
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import SplitResult, urlsplit
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+from platformdirs import user_data_path
+
+from apps.core.variables import variable
+
+
+def number(name: str, default: int, minimum: int = 1) -> int:
+    text = variable(name) or str(default)
+    if not text.isdecimal() or int(text) < minimum:
+        raise ImproperlyConfigured(f"{name} must be a whole number from {minimum}, not {text!r}.")
+    return int(text)
+
+
+def address(name: str, *schemes: str) -> SplitResult | None:
+    if not (text := variable(name)):
+        return None
+    with suppress(ValueError):
+        url = urlsplit(text)
+        if url.scheme in schemes and url.hostname and url.port != 0:
+            return url
+    # The value is not repeated: it may hold a password.
+    raise ImproperlyConfigured(f"{name} must be an address that starts with {schemes[0]}://.")
+
+
+def data_directory() -> Path:
+    path = Path(variable("WORKPLACE_DATA_DIR") or user_data_path("agent-workplace"))
+    path = path.expanduser().resolve()
+    try:
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path).close()
+    except OSError as error:
+        raise ImproperlyConfigured(
+            f"Cannot keep data in {path}: {error.strerror}. Set WORKPLACE_DATA_DIR."
+        ) from error
+    return path
+
+
+def stored_secret_key(directory: Path) -> str:
+    path = directory / "secret-key"
+    if not path.exists():
+        with tempfile.NamedTemporaryFile("w", dir=directory) as draft, suppress(FileExistsError):
+            draft.write(secrets.token_urlsafe(50))
+            draft.flush()
+            # A link appears whole or not at all, so processes that start together agree.
+            path.hardlink_to(draft.name)
+    return path.read_text().strip()
+
+
+def database(directory: Path) -> dict[str, Any]:
+    url = variable("DATABASE_URL")
+    if not url:
+        return _sqlite(directory / "workplace.sqlite3")
+    if url.startswith("sqlite:"):
+        return _sqlite(Path(environ.Env.db_url_config(url)["NAME"]))
+    if not url.startswith(("postgres:", "postgresql:")):
+        raise ImproperlyConfigured("DATABASE_URL must start with postgres:// or sqlite://.")
+    config: dict[str, Any] = environ.Env.db_url_config(url)
+    config.setdefault("OPTIONS", {})["pool"] = {"min_size": 1, "max_size": 10, "timeout": 10}
+    # Makes the pool replace the connections that a restart of PostgreSQL broke.
+    config["CONN_HEALTH_CHECKS"] = True
+    return config
+
+
+def _sqlite(path: Path) -> dict[str, Any]:
+    return {
+        "ENGINE": "apps.server.sqlite",
+        "NAME": path,
+        "OPTIONS": {
+            # A deferred transaction fails at once when it has to become a writer.
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 20,
+            "init_command": "PRAGMA journal_mode=WAL;PRAGMA synchronous=NORMAL",
+        },
+    }

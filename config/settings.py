@@ -1,0 +1,240 @@
+"""One set of settings for both deployments; DATABASE_URL and REDIS_URL choose between them."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+from apps.core.variables import variable
+from config import environment
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel carries templates and static files inside this package; a checkout, beside it.
+_ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+
+DATA_DIR = environment.data_directory()
+SECRET_KEY = variable("SECRET_KEY") or environment.stored_secret_key(DATA_DIR)
+DEBUG = False
+
+INSTALLED_APPS = [
+    "apps.server",
+    "apps.workplace",
+    "apps.work",
+    "apps.packs",
+    "apps.dashboards",
+    "apps.entries",
+    "apps.flows",
+    "apps.agents",
+    "apps.workspaces",
+    "unfold",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "django_htmx",
+    "drf_spectacular",
+    "knox",
+    "rest_framework",
+    "template_partials",
+    # Last, because it replaces admin classes that the libraries above register.
+    "apps.console",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "apps.console.middleware.relax_policy_for_console",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+]
+ROOT_URLCONF = "config.urls"
+ASGI_APPLICATION = "config.asgi.application"
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = "UTC"
+LANGUAGE_CODE = "en"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    },
+]
+
+# The public address
+
+_public = environment.address("WORKPLACE_URL", "https", "http")
+_https = _public is not None and _public.scheme == "https"
+PUBLIC_ORIGIN = f"{_public.scheme}://{_public.netloc.lower()}" if _public else ""
+PATH_PREFIX = _public.path.rstrip("/") if _public else ""
+FORCE_SCRIPT_NAME = PATH_PREFIX or None
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+if _public and _public.hostname:
+    ALLOWED_HOSTS.append(f"[{_public.hostname}]" if ":" in _public.hostname else _public.hostname)
+CSRF_TRUSTED_ORIGINS = [PUBLIC_ORIGIN] if _public else []
+SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = PATH_PREFIX or "/"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _https
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if _https else None
+SECURE_HSTS_SECONDS = 180 * 24 * 3600 if _https else 0
+ALLAUTH_TRUSTED_PROXY_COUNT = environment.number("WORKPLACE_PROXIES", int(_https), minimum=0)
+
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'none'"],
+        "script-src": ["'self'"],
+        "style-src": ["'self'"],
+        "img-src": ["'self'"],
+        "font-src": ["'self'"],
+        "connect-src": ["'self'"],
+        "form-action": ["'self'"],
+        "frame-ancestors": ["'none'"],
+        "base-uri": ["'none'"],
+    },
+}
+DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 1024 * 1024
+
+# Static files are served from the packages that own them, so an install has no collect step.
+
+STATIC_URL = f"{PATH_PREFIX}/static/"
+STATICFILES_DIRS = [_ASSETS / "static"]
+WHITENOISE_USE_FINDERS = True
+# Django buffers WhiteNoise's files under ASGI and says so each time. They are all small.
+warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
+
+# Accounts
+
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "NumericPassword")
+]
+LOGIN_URL = "account_login"
+LOGIN_REDIRECT_URL = "home"
+ACCOUNT_LOGOUT_REDIRECT_URL = "account_login"
+ACCOUNT_ADAPTER = "apps.workplace.accounts.AccountAdapter"
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_SESSION_REMEMBER = True
+# A whole office may sign in from one address, so the tight limit is the one per account.
+ACCOUNT_RATE_LIMITS = {"login": "300/m/ip", "login_failed": "30/m/ip,5/5m/key"}
+REST_KNOX = {"AUTH_HEADER_PREFIX": "Bearer", "TOKEN_TTL": None}
+CSRF_FAILURE_VIEW = "apps.workplace.views.errors.stale_form"
+
+# API and Console
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "apps.workspaces.authentication.BearerAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_PARSER_CLASSES": ["apps.core.api.parsers.StorableJSONParser"],
+    "DEFAULT_RENDERER_CLASSES": [
+        "apps.core.api.renderers.ProblemAwareJSONRenderer",
+        "apps.core.api.renderers.BrowsableRenderer",
+    ],
+    "DEFAULT_PAGINATION_CLASS": "apps.core.api.pagination.TakePagination",
+    "DEFAULT_SCHEMA_CLASS": "apps.core.api.schema.ProblemSchema",
+    "DEFAULT_METADATA_CLASS": None,
+    "EXCEPTION_HANDLER": "apps.core.api.exceptions.handle_exception",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Agent Workplace API",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": r"/api(/workspaces/\{workspace\})?",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "COMPONENT_SPLIT_REQUEST": True,
+    "ENUM_NAME_OVERRIDES": {
+        "InteractionStatus": "apps.work.models.InteractionStatus",
+        "TaskStatus": "apps.work.models.TaskStatus",
+        "MessageRole": "apps.work.models.MessageRole",
+        "MemberRole": "apps.workspaces.models.Role",
+        "PlacementRole": "apps.dashboards.models.PlacementRole",
+    },
+}
+UNFOLD = {
+    "SITE_TITLE": "Console",
+    "SITE_HEADER": "Console",
+    "SITE_URL": f"{PATH_PREFIX}/",
+    "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": f"{STATIC_URL}icon.svg"}],
+    "COLORS": {"primary": {"500": "#7a74f0", "600": "#4f46e5", "700": "#4239c7"}},
+}
+
+# Running work
+
+LEASE_SECONDS = environment.number("WORKPLACE_LEASE_SECONDS", 6, minimum=2)
+MODEL_TIMEOUT_SECONDS = environment.number("WORKPLACE_MODEL_TIMEOUT", 120)
+DATABASES = {"default": environment.database(DATA_DIR)}
+
+CELERY_WORKER_CONCURRENCY = environment.number("WORKPLACE_WORKER_THREADS", 100)
+CELERY_WORKER_POOL = "threads"
+# The database owns recovery, so messages are acknowledged early and carry no result.
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_TASK_PUBLISH_RETRY = False
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+
+_redis = environment.address("REDIS_URL", "redis", "rediss")
+REDIS_URL = _redis.geturl() if _redis else ""
+CHANNEL_LAYERS: dict[str, Any]
+CACHES: dict[str, Any]
+if REDIS_URL:
+    CELERY_BROKER_URL = REDIS_URL
+    CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+    CHANNEL_LAYERS = {
+        "default": {
+            "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
+            "CONFIG": {"hosts": [REDIS_URL]},
+        },
+    }
+    CACHES = {
+        alias: {
+            "BACKEND": "django.core.cache.backends.redis.RedisCache",
+            "LOCATION": REDIS_URL,
+            "OPTIONS": {"socket_timeout": 2, "socket_connect_timeout": 2},
+        }
+        for alias in ("default", "drafts")
+    }
+else:
+    CELERY_BROKER_URL = "memory://localhost/"
+    CELERY_BROKER_TRANSPORT = "apps.server.broker:Transport"
+    CELERY_WORKER_PREFETCH_MULTIPLIER = 0
+    CHANNEL_LAYERS = {"default": {"BACKEND": "apps.server.layer.ThreadSafeLayer"}}
+    CACHES = {
+        alias: {
+            "BACKEND": "django.core.cache.backends.locmem.LocMemCache",
+            "LOCATION": alias,
+            "OPTIONS": {"MAX_ENTRIES": 20_000},
+        }
+        for alias in ("default", "drafts")
+    }
+
+# There is no access log: the hub's address can carry a token.
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "apps": {"level": "INFO"},
+        "django": {"level": "ERROR"},
+        "daphne": {"level": "ERROR"},
+        # The visitor is told to set WORKPLACE_URL; a traceback adds nothing.
+        "django.security.DisallowedHost": {"level": "CRITICAL"},
+    },
+}

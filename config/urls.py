@@ -1,0 +1,26 @@
+from django.contrib import admin
+from django.urls import include, path, register_converter
+
+from apps.core.converters import NameConverter
+from apps.server import views as server
+from apps.workplace.views import errors
+from apps.workspaces.hub.negotiation import negotiate
+
+register_converter(NameConverter, "name")
+
+urlpatterns = [
+    path("api/", server.ApiIndex.as_view(), name="api-index"),
+    path("api/schema/", server.schema, name="api-schema"),
+    path("api/", include("apps.workspaces.urls")),
+    path("api/workspaces/<name:workspace>/", include("apps.dashboards.urls")),
+    path("api/workspaces/<name:workspace>/", include("apps.work.urls")),
+    path("hubs/workplace/negotiate", negotiate, name="hub-negotiate"),
+    path("healthz", server.health, name="health"),
+    path("console/", admin.site.urls),
+    path("", include("apps.workplace.urls")),
+]
+
+handler400 = errors.bad_request
+handler403 = errors.forbidden
+handler404 = errors.not_found
+handler500 = errors.server_error

@@ -1,0 +1,74 @@
+// Typing and sending. Unsent text is kept with its ids, so a reload neither loses nor repeats it.
+
+const keyOf = (form) => `draft:${document.getElementById("app").dataset.user}:${form.dataset.draft}`;
+const controlsOf = (form) =>
+  [...form.elements].filter((control) => control.name && control.name !== "csrfmiddlewaretoken");
+const primaryOf = (form) => controlsOf(form).find((control) => "primary" in control.dataset);
+// What each form held when it was submitted, since typing may go on while it is in flight.
+const submitted = new WeakMap();
+
+function keep(form) {
+  const values = controlsOf(form)
+    .filter((control) => control.type !== "checkbox" || control.checked)
+    .map((control) => [control.name, control.value]);
+  sessionStorage.setItem(keyOf(form), JSON.stringify(values));
+}
+
+export function restore(form) {
+  const kept = sessionStorage.getItem(keyOf(form));
+  if ("bound" in form.dataset) return keep(form);
+  if (!kept) return;
+  const values = new URLSearchParams(JSON.parse(kept));
+  for (const control of controlsOf(form)) {
+    if (control.type === "checkbox") {
+      control.checked = values.getAll(control.name).includes(control.value);
+    } else if (values.has(control.name)) {
+      control.value = values.get(control.name);
+    }
+  }
+}
+
+document.addEventListener("input", ({ target }) => target.form?.dataset.draft && keep(target.form));
+
+document.addEventListener("htmx:beforeSend", ({ target: form }) => {
+  if (!form.dataset.draft) return;
+  keep(form);
+  submitted.set(form, primaryOf(form)?.value);
+});
+
+document.addEventListener("sent", ({ target: form }) => {
+  sessionStorage.removeItem(keyOf(form));
+  const primary = primaryOf(form);
+  const sent = submitted.get(form);
+  if (form.id === "follow-up-form" && primary.value.startsWith(sent)) {
+    primary.value = primary.value.slice(sent.length);
+    primary.focus();
+  }
+});
+
+// The answer to a follow-up brings the id for the next one.
+document.addEventListener("htmx:afterSwap", ({ target: form }) => {
+  if (form.id === "follow-up-form" && primaryOf(form).value) keep(form);
+});
+
+document.addEventListener("keydown", (event) => {
+  const { form } = event.target;
+  if (event.key !== "Enter" || !form?.dataset.draft || event.isComposing) return;
+  if (event.ctrlKey || event.metaKey) {
+    event.preventDefault();
+    form.requestSubmit();
+  }
+});
+
+document.addEventListener("click", ({ target }) => {
+  const suggestion = target.closest("[data-suggestion]");
+  if (!suggestion) return;
+  const primary = primaryOf(suggestion.form);
+  primary.value = suggestion.dataset.suggestion;
+  primary.focus();
+  keep(suggestion.form);
+});
+
+document.addEventListener("submit", ({ target }) => {
+  if ("forgetDrafts" in target.dataset) sessionStorage.clear();
+});

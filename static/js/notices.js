@@ -1,0 +1,43 @@
+// Brief notices: a failed request, and a finished copy.
+
+const timers = new Map();
+
+function flash(id, milliseconds) {
+  const notice = document.getElementById(id);
+  notice.hidden = false;
+  clearTimeout(timers.get(id));
+  timers.set(id, setTimeout(() => (notice.hidden = true), milliseconds));
+}
+
+for (const failure of ["htmx:sendError", "htmx:timeout", "htmx:responseError"]) {
+  document.addEventListener(failure, ({ target, detail: { xhr } }) => {
+    if ("background" in target.dataset) {
+      // What is open was deleted or is no longer shared; its own page says so.
+      if (xhr.status === 404) location.reload();
+      return;
+    }
+    const notice = document.getElementById("request-failed");
+    const explained = xhr.getResponseHeader("Content-Type") === "application/problem+json";
+    notice.textContent = explained ? JSON.parse(xhr.response).detail : notice.dataset.unreachable;
+    flash(notice.id, 8000);
+  });
+}
+
+document.addEventListener("click", async ({ target }) => {
+  const button = target.closest("[data-copy]");
+  if (!button) return;
+  const isCode = button.dataset.copy === "code";
+  const text = isCode ? button.closest(".code").querySelector("code").textContent : button.value;
+  if (navigator.clipboard) {
+    await navigator.clipboard.writeText(text);
+  } else {
+    // Browsers withhold the clipboard from a plain-HTTP address on a company network.
+    const supply = (event) => {
+      event.clipboardData.setData("text/plain", text);
+      event.preventDefault();
+    };
+    document.addEventListener("copy", supply, { once: true });
+    document.execCommand("copy");
+  }
+  flash("copied", 1500);
+});

@@ -1,0 +1,131 @@
+"""The tests share one running install, and its database, with nothing rolled back.
+
+Each test keeps to a Workspace and names of its own. One that needs an empty install, other
+settings or a crash takes `new_install`.
+"""
+
+import os
+import shutil
+from contextlib import ExitStack
+
+import pytest
+from django.conf import settings
+from django.db import connection
+from hypothesis import settings as hypothesis_settings
+from playwright.sync_api import Error as PlaywrightError
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support import services
+from tests.support.browser import launch_chromium
+from tests.support.people import Api, Company
+from tests.support.processes import Install, Stub
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+expect.set_options(timeout=15_000)
+
+MODEL_KEYS = {"RIGHT_KEY": "right-key", "WRONG_KEY": "wrong-key", "OPENAI_API_KEY": "vendor-key"}
+
+
+def pytest_unconfigure():
+    services.drop_databases()
+    shutil.rmtree(settings.TEST_INSTALL_DIR)
+
+
+@pytest.fixture(scope="session")
+def stub():
+    stub = Stub()
+    yield stub
+    stub.close()
+
+
+@pytest.fixture(scope="session")
+def server(stub, django_db_blocker):
+    variables = settings.TEST_INSTALL_VARIABLES | stub.variables | MODEL_KEYS
+    install = Install(settings.TEST_INSTALL_DIR, variables)
+    try:
+        with django_db_blocker.unblock():
+            yield install.start()
+            connection.close()
+    finally:
+        install.stop()
+    assert "Traceback" not in install.log, install.log
+
+
+@pytest.fixture
+def company(server):
+    with Company(server.url) as company:
+        yield company
+
+
+@pytest.fixture
+def ann(company):
+    return company.person()
+
+
+@pytest.fixture
+def new_install(tmp_path):
+    """Makes installs that are not started yet, in the mode that the suite runs in."""
+    with ExitStack() as stack:
+
+        def make(variables=None, embedded=False):
+            backing = {} if embedded else services.new_services()
+            directory = tmp_path / f"install-{len(list(tmp_path.iterdir()))}"
+            install = Install(directory, backing | (variables or {}))
+            stack.callback(install.kill)
+            return install
+
+        yield make
+
+
+@pytest.fixture
+def first_user():
+    """Adds a user to an install by command, and returns their client for the demo Workspace."""
+    with ExitStack() as stack:
+
+        def add(install):
+            install.command("adduser", "ann")
+            token = install.command("token", "ann").stdout.strip()
+            return stack.enter_context(Api(install.url, "personal", token))
+
+        yield add
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with sync_playwright() as playwright:
+        try:
+            browser = launch_chromium(playwright)
+        except PlaywrightError as error:
+            if os.environ.get("CI"):
+                raise
+            pytest.skip(f"Chromium did not start: {error.message.splitlines()[0]}")
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def open_page(chromium):
+    """Opens pages, signed in if given a person. A script error or a breach of the CSP fails."""
+    contexts, errors = [], []
+
+    def note(message):
+        if "Content Security Policy" in message.text:
+            errors.append(message.text)
+
+    def open_(url, person=None, **options):
+        contexts.append(context := chromium.new_context(**options))
+        context.on("weberror", lambda error: errors.append(error.error))
+        context.on("console", note)
+        if person:
+            context.add_cookies(
+                [{"name": "sessionid", "value": person.cookie(), "url": person.url}]
+            )
+        page = context.new_page()
+        page.goto(person.url + url if person else url)
+        return page
+
+    yield open_
+    for context in contexts:
+        context.close()
+    assert errors == []

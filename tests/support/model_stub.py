@@ -1,0 +1,282 @@
+"""A scriptable model server for tests and benchmarks, on 127.0.0.1 only.
+
+    python -m tests.support.model_stub --port 8900 --tokens 200 --first-token-ms 100 --token-ms 20
+
+    POST /v1/chat/completions   OpenAI's streaming protocol
+    POST /v1/messages           Anthropic's
+    GET  /calls?with=TEXT       the calls whose last user message holds TEXT, oldest first
+    POST /release               lets every held reply go on
+
+It answers "w0 w1 ...". Words in the last user message change that:
+
+    SAY <text>      answer with the rest of the message, three characters to a chunk
+    COUNT<n>        answer "1 2 ... n"
+    PACE<ms>        that long between chunks
+    HOLD<n>         stop before chunk n until the next /release
+    FAIL<status>x<n>  the first n identical requests get that status; a 429 says Retry-After: 1
+    CUT             the first such request loses its connection halfway
+    END_EARLY       the first such request ends in good order halfway, with no finish reason
+    LENGTH          finish because of the token limit
+    FITS<n>         refuse more than n messages as too long a context
+
+The key "wrong-key" gets a 401, and the model "missing" a 404.
+"""
+
+import argparse
+import asyncio
+import contextlib
+import json
+import re
+import time
+from collections import Counter, deque
+from http import HTTPStatus
+from urllib.parse import parse_qs, urlsplit
+
+HOST = "127.0.0.1"
+
+
+class Cut(Exception):
+    """Drop the connection without finishing the response."""
+
+
+class Exchange:
+    """One HTTP request, and the means to answer it."""
+
+    def __init__(self, reader, writer):
+        self.reader, self.writer = reader, writer
+
+    async def read(self):
+        head = (await self.reader.readuntil(b"\r\n\r\n")).decode("latin-1")
+        request_line, *lines = head.strip().split("\r\n")
+        self.url = urlsplit(request_line.split()[1])
+        pairs = (line.partition(":") for line in lines)
+        self.headers = {name.lower(): value.strip() for name, _, value in pairs}
+        self.body = await self.reader.readexactly(int(self.headers.get("content-length", 0)))
+
+    async def json(self, payload, status=200):
+        body = json.dumps(payload).encode()
+        headers = ["Content-Type: application/json", f"Content-Length: {len(body)}"]
+        if status == HTTPStatus.TOO_MANY_REQUESTS:
+            headers.append("Retry-After: 1")
+        await self._send(self._head(status, headers) + body)
+
+    async def error(self, status, message, code=None):
+        await self.json({"error": {"message": message, "type": "error", "code": code}}, status)
+
+    async def start_events(self):
+        headers = ["Content-Type: text/event-stream", "Transfer-Encoding: chunked"]
+        await self._send(self._head(200, headers))
+
+    async def event(self, text):
+        chunk = f"{text}\n\n".encode()
+        await self._send(b"%x\r\n%b\r\n" % (len(chunk), chunk))
+
+    async def end_events(self):
+        await self._send(b"0\r\n\r\n")
+
+    async def _send(self, data):
+        self.writer.write(data)
+        await self.writer.drain()
+
+    @staticmethod
+    def _head(status, headers):
+        status_line = f"HTTP/1.1 {status} {HTTPStatus(status).phrase}"
+        return "\r\n".join([status_line, *headers, "", ""]).encode()
+
+
+class OpenAIEvents:
+    def __init__(self, model, prompt_tokens):
+        self.envelope = {"id": "1", "object": "chat.completion.chunk", "created": 1, "model": model}
+        self.prompt_tokens = prompt_tokens
+
+    def opening(self):
+        return []
+
+    def text(self, token):
+        return self._choice({"role": "assistant", "content": token}, None)
+
+    def closing(self, tokens, truncated):
+        usage = {
+            "prompt_tokens": self.prompt_tokens,
+            "completion_tokens": tokens,
+            "total_tokens": self.prompt_tokens + tokens,
+        }
+        finish = self._choice({}, "length" if truncated else "stop")
+        return [finish, self._chunk(choices=[], usage=usage), "data: [DONE]"]
+
+    def _choice(self, delta, finish_reason):
+        return self._chunk(choices=[{"index": 0, "delta": delta, "finish_reason": finish_reason}])
+
+    def _chunk(self, **fields):
+        return f"data: {json.dumps(self.envelope | fields)}"
+
+
+class AnthropicEvents:
+    def __init__(self, model, prompt_tokens):
+        usage = {"input_tokens": prompt_tokens, "output_tokens": 0}
+        self.message = {"id": "1", "type": "message", "role": "assistant", "content": []}
+        self.message |= {"model": model, "usage": usage}
+
+    def opening(self):
+        block = {"type": "text", "text": ""}
+        return [
+            self._event("message_start", message=self.message),
+            self._event("content_block_start", index=0, content_block=block),
+        ]
+
+    def text(self, token):
+        delta = {"type": "text_delta", "text": token}
+        return self._event("content_block_delta", index=0, delta=delta)
+
+    def closing(self, tokens, truncated):
+        delta = {"stop_reason": "max_tokens" if truncated else "end_turn"}
+        return [
+            self._event("content_block_stop", index=0),
+            self._event("message_delta", delta=delta, usage={"output_tokens": tokens}),
+            self._event("message_stop"),
+        ]
+
+    def _event(self, name, **fields):
+        return f"event: {name}\ndata: {json.dumps({'type': name, **fields})}"
+
+
+DIALECTS = {"/v1/chat/completions": OpenAIEvents, "/v1/messages": AnthropicEvents}
+
+
+def text_of(message):
+    content = message.get("content") or ""
+    if isinstance(content, list):
+        return " ".join(part.get("text", "") for part in content)
+    return content
+
+
+def number_after(word, prompt, default=None):
+    found = re.search(rf"\b{word}(\d+)\b", prompt)
+    return int(found[1]) if found else default
+
+
+def injected_fault(prompt, attempt):
+    """What the given attempt, counted from 0, suffers: an HTTP status, a word or nothing."""
+    for status, times in re.findall(r"\bFAIL(\d{3})x(\d+)\b", prompt):
+        if attempt < int(times):
+            return int(status)
+        attempt -= int(times)
+    found = re.search(r"\b(CUT|END_EARLY)\b", prompt)
+    return found[1] if found and attempt == 0 else None
+
+
+class ModelStub:
+    def __init__(self, tokens, first_token_ms, token_ms):
+        self.tokens = [f"w{index} " for index in range(tokens)]
+        self.first_token_ms, self.token_ms = first_token_ms, token_ms
+        self.calls = deque(maxlen=2000)
+        self.faults_served = Counter()
+        self.releases = 0
+
+    async def serve(self, reader, writer):
+        with contextlib.suppress(Cut, ConnectionError, asyncio.IncompleteReadError):
+            while True:
+                exchange = Exchange(reader, writer)
+                await exchange.read()
+                await self._route(exchange)
+        writer.close()
+
+    async def _route(self, exchange):
+        if exchange.url.path in DIALECTS:
+            await self._complete(exchange)
+        elif exchange.url.path == "/calls":
+            wanted = parse_qs(exchange.url.query).get("with", [""])[0]
+            await exchange.json([call for call in self.calls if wanted in call["prompt"]])
+        elif exchange.url.path == "/release":
+            self.releases += 1
+            await exchange.json({})
+        else:
+            await exchange.error(404, f"No route for {exchange.url.path}.")
+
+    async def _complete(self, exchange):
+        body = json.loads(exchange.body)
+        prompt = [text_of(said) for said in body["messages"] if said["role"] == "user"][-1]
+        bearer = exchange.headers.get("authorization", "").removeprefix("Bearer ")
+        key = exchange.headers.get("x-api-key", bearer)
+        call = {"prompt": prompt, "body": body, "key": key, "at": time.time(), "state": "open"}
+        self.calls.append(call)
+        fault = injected_fault(prompt, self.faults_served[exchange.body])
+        self.faults_served[exchange.body] += bool(fault)
+        try:
+            if key == "wrong-key":
+                await exchange.error(401, f"Incorrect API key provided: {key}.", "invalid_api_key")
+            elif body["model"] == "missing":
+                await exchange.error(404, "The model 'missing' does not exist.", "model_not_found")
+            elif len(body["messages"]) > number_after("FITS", prompt, 10**6):
+                await exchange.error(400, "Too many tokens.", "context_length_exceeded")
+            elif isinstance(fault, int):
+                await exchange.error(fault, "Injected failure.")
+            else:
+                await self._stream(exchange, call, fault)
+            call["state"] = "answered"
+        except ConnectionError:
+            call["state"] = "hung up"
+            raise
+
+    def _tokens_for(self, prompt):
+        if said := re.search(r"\bSAY (.+)", prompt, re.DOTALL):
+            return re.findall(".{1,3}", said[1], re.DOTALL)
+        if (last := number_after("COUNT", prompt)) is not None:
+            return [f"{number} " for number in range(1, last + 1)]
+        return self.tokens
+
+    async def _stream(self, exchange, call, fault):
+        prompt, body = call["prompt"], call["body"]
+        words = sum(len(text_of(said).split()) for said in body["messages"])
+        events = DIALECTS[exchange.url.path](body["model"], words)
+        tokens = self._tokens_for(prompt)
+        pace = number_after("PACE", prompt, self.token_ms) / 1000
+        hold_before = number_after("HOLD", prompt)
+        due = time.monotonic() + self.first_token_ms / 1000
+        await exchange.start_events()
+        for event in events.opening():
+            await exchange.event(event)
+        for index, token in enumerate(tokens):
+            if index == hold_before:
+                await self._hold(exchange, call)
+                due = time.monotonic()
+            # Deadlines are absolute, so lateness never adds up.
+            await asyncio.sleep(max(0, due - time.monotonic()))
+            due += pace
+            await exchange.event(events.text(token))
+            if fault and index + 1 >= len(tokens) / 2:
+                if fault == "CUT":
+                    raise Cut
+                await exchange.end_events()
+                return
+        for event in events.closing(len(tokens), truncated="LENGTH" in prompt):
+            await exchange.event(event)
+        await exchange.end_events()
+
+    async def _hold(self, exchange, call):
+        call["state"], releases = "held", self.releases
+        while self.releases == releases:
+            if exchange.reader.at_eof() or exchange.writer.is_closing():
+                raise ConnectionResetError
+            await asyncio.sleep(0.01)
+        call["state"] = "open"
+
+
+async def run(stub, port):
+    async with await asyncio.start_server(stub.serve, HOST, port, backlog=1024) as server:
+        print(f"http://{HOST}:{server.sockets[0].getsockname()[1]}/v1", flush=True)
+        await server.serve_forever()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--port", type=int, default=8900, help="0 picks a free port")
+    parser.add_argument("--tokens", type=int, default=5, help="tokens in each reply")
+    parser.add_argument("--first-token-ms", type=float, default=0)
+    parser.add_argument("--token-ms", type=float, default=0)
+    options = parser.parse_args()
+    with contextlib.suppress(KeyboardInterrupt):
+        stub = ModelStub(options.tokens, options.first_token_ms, options.token_ms)
+        asyncio.run(run(stub, options.port))

@@ -1,0 +1,204 @@
+"""A company of one's own inside the shared install, and its people as API clients."""
+
+import json
+import ssl
+import textwrap
+import uuid
+from contextlib import ExitStack
+
+import httpx
+from django.test import Client
+from websockets.sync.client import connect
+
+from apps.packs.actions import apply_documents
+from apps.packs.documents import read_documents
+from apps.workspaces.actions import add_user, create_token
+from apps.workspaces.models import Workspace
+from tests.support.processes import eventually
+
+WAIT = {"Prefer": "wait=30"}
+REQUEST_FIELD = {"name": "request", "type": "prompt", "required": True, "role": "primaryInput"}
+_NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # The default loads certificates every time.
+
+
+def unique(word="t"):
+    return f"{word}-{uuid.uuid4().hex[:10]}"
+
+
+def manifest(resource_kind, name, /, **definition):
+    metadata = {"name": name}
+    envelope = {"apiVersion": "agentstration.io/v1", "kind": resource_kind, "metadata": metadata}
+    return envelope | {"definition": definition}
+
+
+def entry_manifest(name, binding, presentation=None, **definition):
+    presentation = {"fields": [REQUEST_FIELD], **(presentation or {})}
+    return manifest("Entry", name, presentation=presentation, binding=binding, **definition)
+
+
+def apply(*manifests):
+    return apply_yaml(json.dumps(manifests))
+
+
+def apply_yaml(text):
+    return apply_documents(read_documents("test.yaml", textwrap.dedent(text).encode()))
+
+
+class Api(httpx.Client):
+    """Paths are relative to one Workspace's routes."""
+
+    def __init__(self, url, workspace, token):
+        super().__init__(
+            base_url=f"{url}/api/workspaces/{workspace}/",
+            headers={"Authorization": f"Bearer {token}"},
+            timeout=40,
+            trust_env=False,
+            verify=_NO_TLS,
+        )
+        self.url, self.workspace, self.token = url, workspace, token
+
+    def submit(self, entry, request, wait=False, **body):
+        body = {"values": {"request": request}, **body}
+        return self.post(f"entries/{entry}/interactions", json=body, headers=WAIT if wait else {})
+
+    def start(self, entry, request, wait=True):
+        response = self.submit(entry, request, wait)
+        assert response.status_code == 201, response.text
+        return Conversation(self, response.json())
+
+    def listed(self, path, **query):
+        response = self.get(path, params={"take": 100, **query})
+        assert response.status_code == 200, response.text
+        return response.json()["value"]
+
+
+class Conversation:
+    def __init__(self, api, accepted):
+        self.api, self.accepted, self.action = api, accepted, accepted["action"]
+        self.id, self.task_id = accepted["interaction"]["id"], accepted["interaction"]["taskId"]
+        self.path = f"interactions/{self.id}"
+        self.page = f"/w/{api.workspace}/{self.path}"
+
+    def send(self, content, wait=False, **body):
+        body = {"content": content, **body}
+        return self.api.post(f"{self.path}/messages", json=body, headers=WAIT if wait else {})
+
+    def post(self, verb):
+        return self.api.post(f"{self.path}/{verb}")
+
+    def read(self):
+        return self.api.get(self.path).json()
+
+    def task(self):
+        return self.api.get(f"tasks/{self.task_id}").json()
+
+    def results(self):
+        return self.api.listed(f"tasks/{self.task_id}/results")
+
+    def messages(self):
+        return self.api.listed(f"{self.path}/messages")
+
+    def replies(self):
+        return [said["content"] for said in self.messages() if said["role"] == "agentstration"]
+
+    def settle(self, seconds=20):
+        eventually(lambda: self.read()["status"] != "processing", seconds)
+        return self
+
+
+class Socket:
+    """The hub, spoken by hand."""
+
+    def __init__(self, connection):
+        self.connection = connection
+        self.heard = []
+
+    def send(self, message):
+        self.connection.send(json.dumps(message) + "\x1e")
+
+    def receive(self):
+        return json.loads(self.connection.recv(15).removesuffix("\x1e"))
+
+    def shake_hands(self):
+        self.send({"protocol": "json", "version": 1})
+        assert self.receive() == {}
+        return self
+
+    def invoke(self, target, *arguments):
+        self.send({"type": 1, "invocationId": "i", "target": target, "arguments": arguments})
+        return self.until(lambda message: message["type"] == 3)
+
+    def until(self, wanted):
+        while True:
+            self.heard.append(message := self.receive())
+            if wanted(message):
+                return message
+
+    def until_event(self, name, **keys):
+        def wanted(message):
+            return message.get("target") == name and keys.items() <= message["arguments"][0].items()
+
+        return self.until(wanted)["arguments"][0]
+
+    def events(self, name):
+        return [said["arguments"][0] for said in self.heard if said.get("target") == name]
+
+
+class Person(Api):
+    def __init__(self, company, user):
+        super().__init__(company.url, company.name, create_token(user))
+        self.company, self.user = company, user
+
+    def django_client(self):
+        """Signed in, inside the test's own process."""
+        client = Client(headers={"host": "localhost"})
+        client.force_login(self.user)
+        return client
+
+    def cookie(self):
+        return self.django_client().cookies["sessionid"].value
+
+    def listen(self):
+        socket = self.company.socket(f"?access_token={self.token}").shake_hands()
+        assert "result" in socket.invoke("SubscribeAsync", self.workspace)
+        return socket
+
+
+class Company(ExitStack):
+    """A Workspace whose Dashboard shows `entry`, which an Agent on the default model answers."""
+
+    def __init__(self, url, **workspace):
+        super().__init__()
+        self.url, self.name, self.offered = url, unique("w"), []
+        apply(manifest("Workspace", self.name, **workspace))
+        self.workspace = Workspace.objects.get(name=self.name)
+        self.entry = self.offer()
+
+    def person(self, role="member", **options):
+        user = add_user(unique("user"), workspaces=[self.workspace], role=role, **options)
+        person = Person(self, user)
+        self.callback(person.close)
+        return person
+
+    def offer(self, provider=None, profile=None, **entry):
+        """Publish an Entry with an Agent of the same name, and perhaps a model of its own."""
+        name, model, agent = unique("e"), [], {"instructions": "Be brief."}
+        if provider:
+            profile = {"provider": {"name": name}, "model": {"name": "stub"}, **(profile or {})}
+            model = [
+                manifest("ModelProvider", name, **provider),
+                manifest("ModelProfile", name, **profile),
+            ]
+            agent["modelProfile"] = {"name": name}
+        binding = {"kind": "agent", "resourceId": name}
+        apply(*model, manifest("Agent", name, **agent), entry_manifest(name, binding, **entry))
+        return self.show(name)
+
+    def show(self, name):
+        self.offered.append({"name": name, "role": "standard" if self.offered else "primary"})
+        apply(manifest("Dashboard", "home", workspace=self.name, entries=self.offered))
+        return name
+
+    def socket(self, query="", **options):
+        address = f"{self.url.replace('http', 'ws')}/hubs/workplace{query}"
+        return Socket(self.enter_context(connect(address, proxy=None, **options)))

@@ -1,0 +1,150 @@
+"""Real installs and the model stub, as child processes on loopback."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+
+ROOT = Path(__file__).resolve().parents[2]
+_OURS = ("AI_", "WORKPLACE_", "DJANGO_", "OPENAI_", "ANTHROPIC_", "OLLAMA_")
+
+
+def configures_an_install(name):
+    return name.startswith(_OURS) or name in ("DATABASE_URL", "REDIS_URL", "SECRET_KEY")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def eventually(check, seconds=20):
+    """The first truthy result of `check`."""
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, f"Still {result!r} after {seconds} s."
+        time.sleep(0.02)
+    return result
+
+
+class Stub:
+    def __init__(self, *arguments):
+        command = [sys.executable, "-m", "tests.support.model_stub", "--port", "0", *arguments]
+        self.process = subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True)
+        self.url = self.process.stdout.readline().strip()
+        self.http = httpx.Client(base_url=self.url.removesuffix("/v1"), trust_env=False)
+        self.variables = {
+            "AI_PROVIDER": "openai-compatible",
+            "AI_BASE_URL": self.url,
+            "AI_MODEL": "stub",
+        }
+
+    def calls(self, marker):
+        return self.http.get("/calls", params={"with": marker}).json()
+
+    def states(self, marker):
+        return [call["state"] for call in self.calls(marker)]
+
+    def await_hold(self, marker):
+        eventually(lambda: self.states(marker)[-1:] == ["held"])
+
+    def release(self):
+        self.http.post("/release")
+
+    def close(self):
+        self.http.close()
+        self.process.terminate()
+        self.process.communicate()
+
+
+class Install:
+    """A data directory and its server: `serve`, or the Procfile's processes if it has Redis."""
+
+    def __init__(self, directory, variables=None, program=(sys.executable, ROOT / "manage.py")):
+        self.directory = Path(directory)
+        self.directory.mkdir(parents=True, exist_ok=True)
+        self.program = list(map(str, program))
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.variables = {"WORKPLACE_DATA_DIR": str(self.directory / "data"), **(variables or {})}
+        self.processes = {}
+        self._log = self.directory / "server.log"
+
+    @property
+    def is_scaled(self):
+        return "REDIS_URL" in self.variables
+
+    @property
+    def environment(self):
+        inherited = {k: v for k, v in os.environ.items() if not configures_an_install(k)}
+        path = f"{Path(sys.executable).parent}{os.pathsep}{inherited['PATH']}"
+        listening = {"HOST": "127.0.0.1", "PORT": str(self.port)}
+        return inherited | listening | {"PATH": path} | self.variables
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def command(self, *arguments, stdin="", check=True):
+        result = subprocess.run(
+            [*self.program, *map(str, arguments)],
+            env=self.environment,
+            cwd=self.directory,
+            input=stdin,
+            capture_output=True,
+            text=True,
+            timeout=60,
+        )
+        assert not check or result.returncode == 0, result.stderr
+        return result
+
+    def start(self):
+        if self.is_scaled:
+            lines = (ROOT / "Procfile").read_text().splitlines()
+            procfile = dict(line.split(": ", 1) for line in lines)
+            assert self._spawn(["sh", "-c", procfile.pop("release")], ROOT).wait() == 0, self.log
+            for name, line in procfile.items():
+                self.processes[name] = self._spawn(["sh", "-c", f"exec {line}"], ROOT)
+        else:
+            serve = [*self.program, "serve", "--port", str(self.port)]
+            self.processes["serve"] = self._spawn(serve, self.directory)
+        with httpx.Client(trust_env=False, timeout=60) as http:
+            eventually(lambda: self._answers(http), 60)
+        return self
+
+    def stop(self, how=signal.SIGINT):
+        """Returns the exit statuses."""
+        processes, self.processes = self.processes.values(), {}
+        for process in processes:
+            process.send_signal(how)
+        try:
+            return [process.wait(15) for process in processes]
+        finally:
+            for process in processes:
+                process.kill()
+
+    def kill(self):
+        self.stop(signal.SIGKILL)
+
+    def _spawn(self, command, directory):
+        with self._log.open("a") as log:
+            return subprocess.Popen(
+                command,
+                env=self.environment,
+                cwd=directory,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+    def _answers(self, http):
+        assert all(process.poll() is None for process in self.processes.values()), self.log
+        try:
+            return http.get(f"{self.url}/healthz").is_success
+        except httpx.TransportError:
+            return False
