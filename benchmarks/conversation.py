@@ -4,6 +4,7 @@ python -m benchmarks.conversation [--turns 10] [--starts 3]
 """
 
 import argparse
+import compileall
 import json
 import platform
 import tempfile
@@ -18,7 +19,7 @@ from playwright.sync_api import sync_playwright
 from websockets.sync.client import connect
 
 from tests.support.browser import launch_chromium, send, sign_in
-from tests.support.processes import Install, Stub
+from tests.support.processes import ROOT, Install, Stub
 
 STUB = ("--tokens", "200", "--first-token-ms", "100", "--token-ms", "20")
 PASSWORD = "benchmark password"
@@ -111,6 +112,9 @@ def main() -> None:
     parser.add_argument("--starts", type=int, default=3)
     options = parser.parse_args()
     print(f"Python {platform.python_version()}, {psutil.cpu_count()} cores, {platform.machine()}")
+    # As an installer does, so that no start is timed with the compiler in it.
+    for package in ("apps", "config"):
+        compileall.compile_dir(ROOT / package, quiet=1)
     stub = Stub(*STUB)
     with tempfile.TemporaryDirectory() as directory:
         installs = [Install(Path(directory, str(n)), stub.variables) for n in range(options.starts)]

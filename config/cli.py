@@ -1,5 +1,6 @@
 """The one entry point behind `manage.py` and the `workplace` command."""
 
+import gc
 import os
 import sys
 
@@ -8,6 +9,8 @@ from django.core.management import execute_from_command_line
 
 
 def main() -> None:
+    # Start-up makes little garbage, and by default every 700 new objects start a search for it.
+    gc.set_threshold(50_000)
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
     try:
         # Django would hide a mistake in the environment behind "Unknown command".

@@ -75,6 +75,7 @@ def _sqlite(path: Path) -> dict[str, Any]:
     return {
         "ENGINE": "apps.server.sqlite",
         "NAME": path,
+        "CONN_MAX_AGE": None,
         "OPTIONS": {
             # A deferred transaction fails at once when it has to become a writer.
             "transaction_mode": "IMMEDIATE",

@@ -175,7 +175,7 @@ UNFOLD = {
 
 # Running work
 
-LEASE_SECONDS = environment.number("WORKPLACE_LEASE_SECONDS", 6, minimum=2)
+LEASE_SECONDS = environment.number("WORKPLACE_LEASE_SECONDS", 6, minimum=4)
 MODEL_TIMEOUT_SECONDS = environment.number("WORKPLACE_MODEL_TIMEOUT", 120)
 DATABASES = {"default": environment.database(DATA_DIR)}
 
@@ -187,6 +187,8 @@ CELERY_TASK_PUBLISH_RETRY = False
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+# Tasks release their own connections, which for SQLite means keeping them.
+CELERY_DB_REUSE_MAX = 1_000_000
 
 _redis = environment.address("REDIS_URL", "redis", "rediss")
 REDIS_URL = _redis.geturl() if _redis else ""

@@ -12,6 +12,7 @@ from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
+from markdown_it.rules_core import StateCore, linkify
 from markdown_it.token import Token
 from pygments import highlight
 from pygments.formatters.html import HtmlFormatter
@@ -93,6 +94,15 @@ _parser = MarkdownIt(
 )
 # Without this, a file name such as setup.py would become a link.
 _parser.linkify.set({"fuzzy_link": False})  # type: ignore[union-attr]
+
+
+def _linkify_if_needed(state: StateCore) -> None:
+    # Its own test for a possible link is the slowest step of parsing plain prose.
+    if "://" in state.src or "@" in state.src:
+        linkify(state)
+
+
+_parser.core.ruler.at("linkify", _linkify_if_needed)
 
 
 def _to_html(tokens: Sequence[Token]) -> SafeString:

@@ -15,7 +15,7 @@ from apps.flows.actions.runs import hand_back_leases, renew_leases
 logger = logging.getLogger(__name__)
 
 # Also the longest that a cancelled run goes on before its worker notices.
-RENEW_SECONDS = 0.5
+RENEW_SECONDS = 1.5
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,48 @@
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.core.handlers.asgi import ASGIHandler
+from django.core.signals import request_started
+from django.db import close_old_connections, reset_queries
 from django.http import HttpRequest, HttpResponseBase
+
+from apps.core.process import release_database
+
+# Generous, because a request with `Prefer: wait` keeps its thread.
+MAX_CONCURRENT_REQUESTS = 1000
 
 Application = Callable[[dict[str, Any], Any, Any], Awaitable[None]]
 
 
 class SingleHopHandler(ASGIHandler):
-    """Runs all middleware and the view in one visit to a thread, not two visits for each."""
+    """Runs all middleware and the view in one visit to a thread that is kept for the next.
+
+    Django would start a thread for each request, open a database connection in it, and
+    go there and back twice for every middleware.
+    """
 
     def __init__(self) -> None:
         self.load_middleware(is_async=False)
+        self._threads = ThreadPoolExecutor(MAX_CONCURRENT_REQUESTS, "request")
+        # These would each cost a visit to some other thread, which has no connection.
+        request_started.disconnect(reset_queries)
+        request_started.disconnect(close_old_connections)
+
+    async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
+        await self.handle(scope, receive, send)
 
     async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:
-        return await sync_to_async(self.get_response)(request)
+        respond = sync_to_async(self._respond, thread_sensitive=False, executor=self._threads)
+        return await respond(request)
+
+    def _respond(self, request: HttpRequest) -> HttpResponseBase:
+        try:
+            return self.get_response(request)
+        finally:
+            release_database()
 
 
 def under_prefix(application: Application) -> Application:

@@ -25,5 +25,5 @@ class Transport(memory.Transport):
         try:
             self.cycle.get(self._deliver)
         except Empty:
-            _message_arrived.wait(0.25)
+            _message_arrived.wait(10)
             raise TimeoutError from None

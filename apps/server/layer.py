@@ -3,7 +3,6 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from channels.exceptions import ChannelFull
 from channels.layers import InMemoryChannelLayer
 
 
@@ -20,13 +19,17 @@ class ThreadSafeLayer(InMemoryChannelLayer):
         await super().group_add(group, channel)
 
     async def group_send(self, group: str, message: dict[str, Any]) -> None:
-        if self._server_loop and group in self.groups:
-            asyncio.run_coroutine_threadsafe(self._deliver(group, message), self._server_loop)
+        self.group_send_soon(group, message)
 
-    async def _deliver(self, group: str, message: dict[str, Any]) -> None:
-        for channel in list(self.groups.get(group, ())):
-            with suppress(ChannelFull):
-                await self.send(channel, message)
+    def group_send_soon(self, group: str, message: dict[str, Any]) -> None:
+        if self._server_loop and group in self.groups:
+            self._server_loop.call_soon_threadsafe(self._deliver, group, message)
+
+    def _deliver(self, group: str, message: dict[str, Any]) -> None:
+        for channel in self.groups.get(group, ()):
+            queue = self.channels.setdefault(channel, asyncio.Queue(self.capacity))
+            with suppress(asyncio.QueueFull):
+                queue.put_nowait((time.time() + self.expiry, message))
 
     def _clean_expired(self) -> None:
         # The stock layer visits every socket for every message that any of them receives.

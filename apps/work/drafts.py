@@ -3,32 +3,44 @@
 It lives in the cache: it changes many times a second, and after a crash the reply starts anew.
 """
 
+import logging
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from django.core.cache import caches
-from redis import RedisError
+from django.core.cache import BaseCache, caches
+
+logger = logging.getLogger(__name__)
 
 _LIFETIME_SECONDS = 3600
 
 
+@contextmanager
+def _cache() -> Iterator[BaseCache]:
+    """A reply goes on without its draft when the cache is down."""
+    try:
+        yield caches["drafts"]
+    except Exception as error:  # Each backend raises its own.
+        logger.warning("The cache of drafts is unavailable: %s", error)
+
+
 def read(reply_id: uuid.UUID) -> str:
-    with suppress(RedisError):
-        return str(caches["drafts"].get(f"draft:{reply_id}", ""))
+    with _cache() as cache:
+        return str(cache.get(f"draft:{reply_id}", ""))
     return ""
 
 
 def write(reply_id: uuid.UUID, text: str) -> bool:
-    """False once the reply has ended, which a worker may not have noticed yet."""
-    with suppress(RedisError):
-        if caches["drafts"].has_key(f"ended:{reply_id}"):
+    """False once the reply has ended, which its worker may not have noticed yet."""
+    with _cache() as cache:
+        if cache.has_key(f"ended:{reply_id}"):
             return False
-        caches["drafts"].set(f"draft:{reply_id}", text, _LIFETIME_SECONDS)
+        cache.set(f"draft:{reply_id}", text, _LIFETIME_SECONDS)
     return True
 
 
 def end(reply_id: uuid.UUID) -> None:
-    with suppress(RedisError):
-        caches["drafts"].set(f"ended:{reply_id}", True, 10)
+    with _cache() as cache:
+        cache.set(f"ended:{reply_id}", True, 10)
         # A page that read the conversation just before it ended may still ask for the text.
-        caches["drafts"].touch(f"draft:{reply_id}", 10)
+        cache.touch(f"draft:{reply_id}", 10)

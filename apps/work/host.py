@@ -3,7 +3,9 @@
 from dataclasses import asdict
 from itertools import groupby
 
-from apps.agents.calling.types import Listener, Utterance
+from django.db import connection
+
+from apps.agents.calling.types import Abandoned, Listener, Utterance
 from apps.core.markdown import StreamRenderer
 from apps.flows.models import FlowRun
 from apps.work import drafts
@@ -17,11 +19,13 @@ NO_REPLY = "(No reply was given.)"
 
 class ConversationHost:
     def lock(self, run: FlowRun) -> None:
-        conversations = Interaction.objects.select_for_update(of=["self"])
-        list(conversations.filter(executions__run=run).values_list("pk"))
+        # In SQLite the transaction itself is the lock.
+        if connection.features.has_select_for_update:
+            conversations = Interaction.objects.select_for_update(of=["self"])
+            list(conversations.filter(executions__run=run).values_list("pk"))
 
     def history(self, run: FlowRun) -> list[Utterance]:
-        trigger = Message.objects.only("interaction", "turn").get(executions__run=run)
+        trigger = run.execution.trigger
         if trigger.turn == 1:
             return []
         earlier = Message.objects.filter(
@@ -37,8 +41,7 @@ class ConversationHost:
         return history
 
     def reply_listener(self, run: FlowRun) -> Listener:
-        executions = Execution.objects.select_related("interaction__entry_version")
-        return ReplyRelay(executions.get(run=run))
+        return ReplyRelay(run.execution)
 
 
 class ReplyRelay:
@@ -58,7 +61,7 @@ class ReplyRelay:
         self._text += text
         # The draft goes first, so that it always holds at least what anyone has been sent.
         if not drafts.write(self._reply_id, self._text):
-            return
+            raise Abandoned
         patch = self._renderer.add(text)
         delta = {
             "interactionId": self._interaction.pk,

@@ -160,7 +160,7 @@ class Execution(models.Model):
     interaction = models.ForeignKey(Interaction, models.CASCADE, related_name="executions")
     trigger = models.ForeignKey(Message, models.CASCADE, related_name="executions")
     # The id of the message that will end the run, known in advance for its deltas.
-    reply_id = models.UUIDField(default=uuid.uuid4)
+    reply_id = models.UUIDField(default=uuid.uuid4, unique=True)
     active = models.BooleanField(default=True)
 
     class Meta:

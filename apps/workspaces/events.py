@@ -36,11 +36,17 @@ def broadcast(
         "frame": protocol.invocation(event, argument),
     }
 
-    def send() -> None:
-        group = group_name(workspace_id, only_user_id)
-        in_background(get_channel_layer().group_send(group, message)).add_done_callback(_report)
+    group = group_name(workspace_id, only_user_id)
+    transaction.on_commit(lambda: _send(group, message), robust=True)
 
-    transaction.on_commit(send, robust=True)
+
+def _send(group: str, message: dict[str, Any]) -> None:
+    layer = get_channel_layer()
+    if hasattr(layer, "group_send_soon"):
+        # The embedded layer needs no loop of ours, and waking one doubles the cost of a delta.
+        layer.group_send_soon(group, message)
+    else:
+        in_background(layer.group_send(group, message)).add_done_callback(_report)
 
 
 def _report(sending: Future[None]) -> None:

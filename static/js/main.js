@@ -11,6 +11,10 @@ const POLLS_WHILE_IDLE = 6;
 const { hub, workspace } = document.getElementById("app").dataset;
 const disconnected = document.getElementById("disconnected");
 let polling;
+let joined = false;
+
+// Conversations whose reply began or ended while they were not the open one.
+const missed = new Set();
 
 const refreshList = () => htmx.trigger(document.body, "conversations-changed");
 
@@ -27,6 +31,8 @@ function setUp(root) {
 
 function onEvent(name, event) {
   const isOpen = event.interactionId === thread.openConversationId();
+  const ended = name === "InteractionUpdated" && event.status !== "processing";
+  if (!isOpen && (ended || name === "MessageDelta")) missed.add(event.interactionId);
   if (name === "MessageDelta") {
     if (isOpen) thread.receiveDelta(event);
   } else if (name === "InteractionUpdated" || name === "InteractionDeleted") {
@@ -41,12 +47,14 @@ function onJoined() {
   if (polling) refreshList();
   clearInterval(polling);
   polling = null;
+  joined = true;
   disconnected.hidden = true;
   thread.refresh();
 }
 
 function onLost() {
   let polls = 0;
+  joined = false;
   polling ??= setInterval(() => {
     disconnected.hidden = false;
     const everything = polls++ % POLLS_WHILE_IDLE === 0;
@@ -59,7 +67,7 @@ document.addEventListener("htmx:load", ({ target }) => {
   if (target.id !== "app" && !target.dataset.draft) return;
   setUp(target);
   // The reply may have begun, or even ended, while the page was on its way.
-  thread.refresh();
+  if (missed.delete(thread.openConversationId()) || !joined) thread.refresh();
 });
 document.addEventListener("changed", thread.refresh);
 document.addEventListener("sent", () => {

@@ -1,30 +1,41 @@
 """Builds pydantic-ai models and their settings from a `ModelChoice`."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, cast
 from urllib.parse import urlsplit
 
+import httpx2
 from django.conf import settings
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.settings import ModelSettings
 
+from apps.agents.calling.batching import read_in_batches
 from apps.agents.choice import Endpoint, ModelChoice
 from apps.agents.definitions import Output
 
+CONNECT_SECONDS = 10
 OLLAMA_ADDRESS = "http://localhost:11434"
 # With no key of ours, an SDK would send the vendor key from the environment to any address.
 _NO_KEY = "none"
 
 
-@lru_cache(maxsize=64)  # A new client costs tens of milliseconds and its open connections.
+@lru_cache(maxsize=64)
 def model_at(endpoint: Endpoint, name: str) -> Model:
     if endpoint.key_variable and not endpoint.api_key:
         raise UserError(f"The environment variable {endpoint.key_variable} is not set.")
     if endpoint.type == "anthropic":
         return _anthropic(endpoint, name)
     return _chat_completions(endpoint, name)
+
+
+@cache
+def _http() -> httpx2.AsyncClient:
+    return httpx2.AsyncClient(
+        limits=httpx2.Limits(max_connections=None, max_keepalive_connections=20),
+        event_hooks={"response": [read_in_batches]},
+    )
 
 
 # Each SDK takes about a second and tens of megabytes, so it is imported only when it is used.
@@ -36,7 +47,9 @@ def _anthropic(endpoint: Endpoint, name: str) -> Model:
 
     # The SDK adds /v1 itself, though people are used to typing it.
     base_url = endpoint.base_url.rstrip("/").removesuffix("/v1") or None
-    provider = AnthropicProvider(api_key=endpoint.api_key or _NO_KEY, base_url=base_url)
+    provider = AnthropicProvider(
+        api_key=endpoint.api_key or _NO_KEY, base_url=base_url, http_client=_http()
+    )
     return AnthropicModel(name, provider=provider)
 
 
@@ -54,15 +67,17 @@ def _chat_completions(endpoint: Endpoint, name: str) -> Model:
         openai_chat_supports_max_completion_tokens=endpoint.type == "openai",
     )
     if endpoint.type == "openai":
-        provider = OpenAIProvider(endpoint.base_url or None, key)
+        provider = OpenAIProvider(endpoint.base_url or None, key, http_client=_http())
         return OpenAIChatModel(name, provider=provider, profile=profile)
     profile["supports_json_schema_output"] = True
     if endpoint.type == "ollama":
-        ollama = OllamaProvider(_with_api_path(endpoint.base_url or OLLAMA_ADDRESS), key)
+        ollama = OllamaProvider(
+            _with_api_path(endpoint.base_url or OLLAMA_ADDRESS), key, http_client=_http()
+        )
         return OllamaModel(name, provider=ollama, profile=profile)
     if not endpoint.base_url:
         raise UserError("The provider has no baseUrl.")
-    provider = OpenAIProvider(_with_api_path(endpoint.base_url), key)
+    provider = OpenAIProvider(_with_api_path(endpoint.base_url), key, http_client=_http())
     return OpenAIChatModel(name, provider=provider, profile=profile)
 
 
@@ -74,7 +89,7 @@ def _with_api_path(address: str) -> str:
 def request_settings(choice: ModelChoice) -> ModelSettings:
     generation, reasoning = choice.settings.generation, choice.settings.reasoning
     values: dict[str, Any] = {
-        "timeout": settings.MODEL_TIMEOUT_SECONDS,
+        "timeout": httpx2.Timeout(settings.MODEL_TIMEOUT_SECONDS, connect=CONNECT_SECONDS),
         # Retrying is ours, because it must also cover a stream that breaks halfway.
         "max_retries": 0,
         "temperature": generation.temperature,

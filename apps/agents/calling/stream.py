@@ -25,8 +25,8 @@ from apps.agents.choice import ModelChoice
 from apps.core.process import in_background
 from apps.core.text import make_storable
 
-# Work is per batch rather than per token. The first text is never held back.
-BATCH_SECONDS = 0.08
+# How long a silent model may keep us from noticing that the reply is no longer wanted.
+PATIENCE_SECONDS = 0.4
 MAX_REPLY_CHARACTERS = 400_000
 
 
@@ -45,7 +45,7 @@ class Stream:
         try:
             finished = False
             while not finished:
-                self._wake.wait(BATCH_SECONDS)
+                self._wake.wait(PATIENCE_SECONDS)
                 self._wake.clear()
                 finished = reading.done()
                 if abandoned.is_set():
@@ -61,7 +61,7 @@ class Stream:
             reading.cancel()
 
     async def _read(self, model: Model) -> ModelResponse:
-        length = 0
+        length, loop = 0, asyncio.get_running_loop()
         async with model_request_stream(
             model,
             self._messages,
@@ -75,13 +75,11 @@ class Stream:
                         | PartDeltaEvent(delta=TextPartDelta(content_delta=text))
                     ) if text:
                         self._arrived.append(text)
-                        if not length:
-                            self._wake.set()
+                        # Once the loop pauses, which is when the whole batch has been read.
+                        loop.call_soon(self._wake.set)
                         length += len(text)
                         if length > MAX_REPLY_CHARACTERS:
                             raise ReplyTooLong(f"More than {MAX_REPLY_CHARACTERS} characters.")
-                # A server that never pauses would otherwise keep the loop to itself.
-                await asyncio.sleep(0)
             return response.get()
 
     def _reply(self, text: str, response: ModelResponse) -> Reply:

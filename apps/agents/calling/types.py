@@ -21,7 +21,8 @@ class Reply:
 class Listener(Protocol):
     """Receives a reply as it is written."""
 
-    def write(self, text: str) -> None: ...
+    def write(self, text: str) -> None:
+        """May raise `Abandoned`."""
 
     def restart(self) -> None:
         """Forget the text so far: the reply begins again."""

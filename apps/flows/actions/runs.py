@@ -3,14 +3,17 @@
 import logging
 import uuid
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Any
 
 from celery import current_app
 from django.conf import settings
 from django.db import transaction
+from django.db.models.functions import Now
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from apps.core.queries import RepeatedQuery
 from apps.flows.hosts import host_of, run_changed
 from apps.flows.models import FlowRun, FlowVersion, RunStatus, RunStep
 
@@ -96,12 +99,19 @@ def expire_all_leases() -> None:
 
 def sweep() -> None:
     """Queue again every run whose message or worker was lost."""
+    if not _any_due().rows():
+        return
     for run in FlowRun.objects.filter(due_at__lte=timezone.now()).order_by("due_at")[:500]:
         try:
             _recover(run)
         except Exception:
             # One run that cannot be recovered must not strand those behind it.
             logger.exception("Run %s could not be recovered.", run.pk)
+
+
+@cache
+def _any_due() -> RepeatedQuery:
+    return RepeatedQuery(FlowRun.objects.filter(due_at__lte=Now()).values("pk")[:1])
 
 
 @transaction.atomic

@@ -14,7 +14,7 @@ from apps.entries.forms import as_text, clean_values
 from apps.flows.actions.runs import cancel_run, delete_runs
 from apps.work.actions.turns import add_message, save_activity, start_turn, title_from
 from apps.work.events import announce
-from apps.work.models import Interaction, InteractionStatus, Message, MessageRole
+from apps.work.models import Execution, Interaction, InteractionStatus, Message, MessageRole
 from apps.workspaces.models import Membership
 
 MAX_WAITING_FOLLOW_UPS = 20
@@ -191,7 +191,7 @@ def delete_conversation(member: Membership, interaction_id: uuid.UUID) -> None:
 
 def _add_request(interaction: Interaction, content: str, message_id: uuid.UUID | None) -> Message:
     # Deltas give away a reply's id before its message exists.
-    if message_id and interaction.executions.filter(reply_id=message_id).exists():
+    if message_id and Execution.objects.filter(reply_id=message_id).exists():
         raise IdInUse
     interaction.turn_count += 1
     return add_message(

@@ -77,6 +77,8 @@ def project_run(run: FlowRun, **signal: Any) -> None:
     execution = Execution.objects.select_related(
         "trigger", "interaction__task", "interaction__entry_version"
     ).get(run=run)
+    # The host reads it from here.
+    run.execution = execution
     interaction = execution.interaction
     if task := interaction.task_or_none:
         if run.status == RunStatus.COMPLETED:

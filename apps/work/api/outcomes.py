@@ -24,9 +24,11 @@ PREFER = OpenApiParameter(
 
 def accepted(request: Request, message: Message, status: int) -> Response:
     seconds = _preferred_wait(request)
-    ended = _wait_for_end(message, seconds) if seconds else None
-    interactions = Interaction.objects.select_related("entry_version", "task")
-    interaction = get_object_or_404(interactions, pk=message.interaction_id)
+    ended, interaction = None, message.interaction
+    if seconds:
+        ended = _wait_for_end(message, seconds)
+        interactions = Interaction.objects.select_related("entry_version", "task")
+        interaction = get_object_or_404(interactions, pk=interaction.pk)
     task = interaction.task_or_none
     action = None
     if ended:

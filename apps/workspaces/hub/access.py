@@ -1,17 +1,21 @@
 """Who is on a socket, and whether they still may be."""
 
+import uuid
 from dataclasses import dataclass
+from functools import cached_property
 from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.contrib.auth.models import AnonymousUser, User
 from django.contrib.sessions.models import Session
 from django.db.models import Exists, QuerySet
+from django.db.models.functions import Now
 from django.http.request import split_domain_port, validate_host
-from django.utils import timezone
 from knox.models import AuthToken
 from rest_framework.exceptions import AuthenticationFailed
 
+from apps.core.process import release_database
+from apps.core.queries import RepeatedQuery
 from apps.workspaces.authentication import BearerAuthentication
 
 
@@ -23,18 +27,24 @@ class Caller:
 
     def workspaces(self) -> dict[str, str] | None:
         """The names of the caller's Workspaces by id; None once their credential is void."""
+        try:
+            rows = self._memberships.rows()
+        finally:
+            release_database()
+        return {str(uuid.UUID(str(pk))): name for pk, name in rows if pk} if rows else None
+
+    @cached_property
+    def _memberships(self) -> RepeatedQuery:
         users = User.objects.filter(pk=self.user.pk, is_active=True)
         credential: QuerySet
         if self.token_digest:
             credential = AuthToken.objects.filter(digest=self.token_digest)
         else:
-            credential = Session.objects.filter(pk=self.session_key, expire_date__gt=timezone.now())
+            credential = Session.objects.filter(pk=self.session_key, expire_date__gt=Now())
             # A change of password ends the user's other sessions.
             users = users.filter(password=self.user.password)
-        rows = users.filter(Exists(credential)).values_list(
-            "memberships__workspace_id", "memberships__workspace__name"
-        )
-        return {str(pk): name for pk, name in rows if pk} if rows else None
+        columns = ("memberships__workspace_id", "memberships__workspace__name")
+        return RepeatedQuery(users.filter(Exists(credential)).values_list(*columns))
 
 
 def identify(

@@ -3,6 +3,7 @@ import time
 import uuid
 from typing import Any
 
+from asgiref.sync import sync_to_async
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.http import QueryDict
@@ -121,7 +122,7 @@ class HubConsumer(AsyncWebsocketConsumer):
     async def _check_access(self) -> dict[str, str]:
         """Leave what the caller may no longer hear, and return the Workspaces they still have."""
         self._access_checked_at = time.monotonic()
-        workspaces = await database_sync_to_async(self.caller.workspaces)()
+        workspaces = await sync_to_async(self.caller.workspaces)()
         for workspace_id in self._subscribed - set(workspaces or ()):
             await self._leave(workspace_id)
         if workspaces is None:

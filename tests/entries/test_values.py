@@ -1,0 +1,75 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from apps.core.errors import Invalid
+from apps.entries.definitions import Presentation
+from apps.entries.forms import clean_values
+
+OPTIONS = [{"value": "a"}, {"value": "b"}]
+FIELDS = [
+    {"name": "text", "type": "text", "role": "primaryInput", "validation": {"maximumLength": 5}},
+    {"name": "number", "type": "number", "defaultValue": 3},
+    {"name": "boolean", "type": "boolean"},
+    {"name": "choice", "type": "choice", "options": OPTIONS},
+    {"name": "many", "type": "multiChoice", "options": OPTIONS},
+    {"name": "date", "type": "date"},
+    {"name": "moment", "type": "dateTime"},
+]
+FORM = Presentation.model_validate({"fields": FIELDS})
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "cleaned"),
+    [
+        ("text", " a\r\nb ", "a\nb"),
+        ("number", "2.5", 2.5),
+        ("number", 4.0, 4),
+        ("boolean", True, True),
+        ("many", ["b"], ["b"]),
+        ("date", "2027-02-01", "2027-02-01"),
+        ("moment", "2027-02-01T09:30+01:00", "2027-02-01T09:30:00+01:00"),
+    ],
+)
+def test_a_value_takes_its_standard_form(name, value, cleaned):
+    assert clean_values(FORM, {name: value})[name] == cleaned
+
+
+def test_a_field_that_is_left_out_takes_its_default():
+    assert clean_values(FORM, {"text": "a"})["number"] == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("text", "too long"),
+        ("text", 5),
+        ("number", True),
+        ("number", "1,5"),
+        ("number", 10**400),
+        ("boolean", "no"),
+        ("choice", "c"),
+        ("many", "a"),
+        ("date", "01/02/2027"),
+        ("date", "2027-02-30"),
+    ],
+)
+def test_a_wrong_or_ambiguous_value_is_refused_by_field(name, value):
+    with pytest.raises(Invalid) as refusal:
+        clean_values(FORM, {name: value})
+    assert list(refusal.value.errors) == [name]
+
+
+json_values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=2),
+    max_leaves=4,
+)
+
+
+@given(st.dictionaries(st.sampled_from([field["name"] for field in FIELDS]), json_values))
+def test_any_json_is_cleaned_or_refused(values):
+    try:
+        assert len(clean_values(FORM, values)) == len(FIELDS)
+    except Invalid as refusal:
+        assert refusal.errors

@@ -1,0 +1,132 @@
+"""Walks the URL table, so a route added later is covered, or fails here until it can be."""
+
+import re
+from contextlib import ExitStack
+
+import pytest
+from django.urls import URLResolver, get_resolver
+
+from tests.support.people import Company, unique
+
+METHODS = ["get", "post", "put", "patch", "delete"]
+# Arguments that name something of the Workspace as a whole, or merely count.
+NOT_PRIVATE = {"workspace", "dashboard", "namespace", "entry", "before", "first", "turn"}
+OPEN_TO_ANYONE = {
+    *["api/", "api/schema/", "healthz", "setup"],
+    *["accounts/login/", "accounts/logout/", "accounts/inactive/"],
+}
+
+
+def routes(patterns=None, prefix=""):
+    for pattern in get_resolver().url_patterns if patterns is None else patterns:
+        if not isinstance(pattern, URLResolver):
+            yield prefix + str(pattern.pattern)
+        elif pattern.namespace == "admin":
+            yield prefix + str(pattern.pattern)
+        else:
+            yield from routes(pattern.url_patterns, prefix + str(pattern.pattern))
+
+
+def arguments_of(route):
+    return set(re.findall(r"<(?:\w+:)?(\w+)>", route))
+
+
+def address(route, arguments):
+    return "/" + re.sub(r"<(?:\w+:)?(\w+)>", lambda found: str(arguments[found[1]]), route)
+
+
+ROUTES = list(routes())
+SCOPED = [route for route in ROUTES if arguments_of(route)]
+PRIVATE = [route for route in SCOPED if arguments_of(route) - NOT_PRIVATE]
+
+
+@pytest.fixture(scope="module")
+def scene(server):
+    class Scene:
+        pass
+
+    with ExitStack() as stack:
+        scene = Scene()
+        scene.here, scene.elsewhere = (stack.enter_context(Company(server.url)) for _ in range(2))
+        scene.owner, scene.secret = scene.here.person(), unique("secret")
+        conversation = scene.owner.start(scene.here.entry, f"SAY {scene.secret}")
+        scene.ids = {"interaction": conversation.id, "task": conversation.task_id}
+        scene.arguments = scene.ids | {"workspace": scene.here.name, "dashboard": "home"}
+        scene.arguments |= {"namespace": "default", "entry": scene.here.entry}
+        scene.arguments |= {"before": 2, "first": 1, "turn": 1}
+        # The most powerful people that there are, short of being the starter.
+        scene.colleague = scene.here.person("operator", admin=True).django_client()
+        scene.outsider = scene.elsewhere.person("operator", admin=True).django_client()
+        yield scene
+
+
+def statuses(client, path):
+    return {method: getattr(client, method)(path).status_code for method in METHODS}
+
+
+def assert_absent(client, path):
+    found = set(statuses(client, path).values())
+    assert 404 in found
+    assert found <= {404, 405}
+
+
+def test_every_route_with_an_argument_lies_inside_a_workspace():
+    assert len(PRIVATE) > 10
+    assert [route for route in SCOPED if "workspace" not in arguments_of(route)] == []
+
+
+@pytest.mark.parametrize("route", SCOPED)
+def test_the_address_is_real_for_its_owner_and_absent_for_an_outsider(scene, route):
+    path = address(route, scene.arguments)
+    assert scene.owner.django_client().get(path).status_code in (200, 302, 405)
+    assert_absent(scene.outsider, path)
+
+
+@pytest.mark.parametrize("route", PRIVATE)
+def test_a_private_conversation_is_absent_for_a_colleague(scene, route):
+    assert_absent(scene.colleague, address(route, scene.arguments))
+
+
+@pytest.mark.parametrize(
+    "route", [r for r in SCOPED if arguments_of(r) - {"workspace", "dashboard"}]
+)
+def test_nothing_is_reached_through_another_workspace_even_by_its_owner(scene, route):
+    scene.elsewhere.workspace.memberships.get_or_create(user=scene.owner.user)
+    path = address(route, scene.arguments | {"workspace": scene.elsewhere.name})
+    assert_absent(scene.owner.django_client(), path)
+
+
+@pytest.mark.parametrize("route", [route for route in ROUTES if route not in PRIVATE])
+def test_no_list_or_page_mentions_a_private_conversation(scene, route):
+    for client, company in ((scene.colleague, scene.here), (scene.outsider, scene.elsewhere)):
+        path = address(route, scene.arguments | {"workspace": company.name})
+        text = client.get(path, {"q": "secret"}, follow=True).text
+        assert not [word for word in (scene.secret, *scene.ids.values()) if word in text]
+
+
+@pytest.mark.parametrize("route", [route for route in ROUTES if route not in OPEN_TO_ANYONE])
+def test_a_visitor_must_sign_in(scene, client, route):
+    for method in ("get", "post"):
+        path = address(route, scene.arguments)
+        response = getattr(client, method)(path, headers={"host": "localhost"})
+        assert response.status_code in (401, 405) or "login" in response.headers["Location"]
+
+
+def test_the_hub_is_silent_about_it_to_a_colleague_and_to_another_workspace(server, company, ann):
+    with Company(server.url) as elsewhere:
+        others = [company.person("operator", admin=True), elsewhere.person(admin=True)]
+        sockets = [person.listen() for person in others]
+        assert "error" in sockets[1].invoke("SubscribeAsync", company.name)
+
+        private = ann.start(company.entry, "FAIL400x1 " + unique())
+        private.post("retry")
+        private.settle().send("more", wait=True)
+        ann.patch(private.path, json={"title": "Renamed"})
+        ann.delete(private.path)
+
+        for person, socket in zip(others, sockets, strict=True):
+            # Events keep their order, so hearing a later one shows that the others never came.
+            own = person.start(person.company.entry, "Hello")
+            socket.until_event("InteractionUpdated", interactionId=own.id, status="idle")
+            events = [said["arguments"][0] for said in socket.heard if said["type"] == 1]
+            assert {event["interactionId"] for event in events} == {own.id}

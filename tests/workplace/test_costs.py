@@ -1,0 +1,58 @@
+"""Query counts are pinned, and do not grow with history."""
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from tests.support.people import Company
+
+
+@pytest.fixture(scope="module")
+def histories(server):
+    """Someone with one short conversation, and someone with several and a long one."""
+    with Company(server.url) as company:
+        company.offer()
+        found = []
+        for size in (1, 6):
+            person = company.person()
+            conversations = [person.start(company.entry, "Hello") for _ in range(size)]
+            for _ in range(size - 1):
+                conversations[0].send("more", wait=True)
+            found.append((person.django_client(), conversations[0]))
+        yield found
+
+
+def queries(call):
+    with CaptureQueriesContext(connection) as captured:
+        assert call().status_code < 300
+    return len([query for query in captured if query["sql"].split()[0] not in ("BEGIN", "COMMIT")])
+
+
+@pytest.mark.parametrize(
+    ("path", "count"),
+    [
+        ("/w/{w}/d/home", 12),
+        ("/w/{w}/interactions", 8),
+        ("/w/{w}/interactions/{i}", 12),
+        ("/w/{w}/interactions/{i}/since/1", 6),
+        ("/w/{w}/recent", 4),
+        ("/api/workspaces/{w}/entries", 4),
+        ("/api/workspaces/{w}/dashboards", 5),
+        ("/api/workspaces/{w}/interactions", 4),
+        ("/api/workspaces/{w}/interactions/{i}/messages", 5),
+        ("/api/workspaces/{w}/tasks", 4),
+        ("/api/workspaces/{w}/tasks/{t}/results", 5),
+    ],
+)
+def test_reading_costs_a_fixed_number_of_queries(histories, path, count):
+    for client, conversation in histories:
+        address = path.format(
+            w=conversation.api.workspace, i=conversation.id, t=conversation.task_id
+        )
+        assert queries(lambda client=client, address=address: client.get(address)) == count
+
+
+def test_sending_costs_a_fixed_number_of_queries(company, ann):
+    client, body = ann.django_client(), {"values": {"request": "Hello"}}
+    address = f"/api/workspaces/{company.name}/entries/{company.entry}/interactions"
+    assert queries(lambda: client.post(address, body, "application/json")) == 10
