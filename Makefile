@@ -8,7 +8,8 @@ run: .venv/runtime-installed
 	@exec $(BIN)/python manage.py serve $(ARGS)
 
 test: install .venv/browser-sought
-	$(BIN)/python -m pytest $(ARGS)
+	@$(BIN)/python -m compileall -q apps config
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 install: .venv/tools-installed
 

@@ -84,8 +84,10 @@ def first_user():
     with ExitStack() as stack:
 
         def add(install):
-            install.command("adduser", "ann")
-            token = install.command("token", "ann").stdout.strip()
+            # Both in one process, since starting one is the slowest part of these tests.
+            script = "from django.core.management import call_command as c; "
+            script += "c('adduser', 'ann'); c('token', 'ann')"
+            token = install.command("shell", "-v0", "-c", script).stdout.split()[-1]
             return stack.enter_context(Api(install.url, "personal", token))
 
         yield add

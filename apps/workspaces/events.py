@@ -42,7 +42,7 @@ def broadcast(
 
 def _send(group: str, message: dict[str, Any]) -> None:
     layer = get_channel_layer()
-    if hasattr(layer, "group_send_soon"):
+    if hasattr(type(layer), "group_send_soon"):
         # The embedded layer needs no loop of ours, and waking one doubles the cost of a delta.
         layer.group_send_soon(group, message)
     else:

@@ -138,7 +138,7 @@ def test_a_reply_cut_by_the_token_limit_is_marked(company, ann):
 
 
 def test_the_oldest_turns_make_room_in_a_small_context(company, ann, stub):
-    conversation = ann.start(company.offer(provider(stub), {"contextTokens": 256}), "old " * 130)
+    conversation = ann.start(company.offer(provider(stub), {"contextTokens": 256}), "old " * 140)
     conversation.send("recent", wait=True)
     conversation.send(marker := unique(), wait=True)
     sent = [said["content"] for said in stub.calls(marker)[0]["body"]["messages"]]

@@ -13,8 +13,9 @@ REDIS_SERVER = os.environ.get("TEST_REDIS_URL")
 SCALED = bool(DATABASE_SERVER or REDIS_SERVER)
 
 _created = []
-# The shared install keeps number 1; the others are short-lived and take turns.
-_redis_numbers = itertools.chain([1], itertools.cycle(range(2, 16)))
+# Each pytest worker has three: one for its shared install, and two that the others take in turn.
+_first = 1 + 3 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_redis_numbers = itertools.chain([_first], itertools.cycle([_first + 1, _first + 2]))
 
 
 def new_services():

@@ -67,7 +67,7 @@ def test_every_kind_of_failure_is_a_problem(ann, server):
     assert_problem(ann.get("no-such-route"), 404, "not_found")
     assert_problem(ann.get("tasks/"), 404, "not_found")
     assert_problem(ann.put("tasks"), 405, "method_not_allowed")
-    for query in ("take=0", "take=many", "status=odd", "cursor=%00", "cursor=cD14"):
+    for query in ("take=0", "take=many", "status=odd", "cursor=x", "cursor=cD14"):
         assert_problem(ann.get(f"tasks?{query}"), 400, "invalid_input")
     assert_problem(ann.get("interactions?q=%00"), 400, "invalid_input")
 

@@ -8,7 +8,8 @@ from django.urls import URLResolver, get_resolver
 
 from tests.support.people import Company, unique
 
-METHODS = ["get", "post", "put", "patch", "delete"]
+METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
+BODY = '{"values": {"request": "Hello"}}'
 # Arguments that name something of the Workspace as a whole, or merely count.
 NOT_PRIVATE = {"workspace", "dashboard", "namespace", "entry", "before", "first", "turn"}
 OPEN_TO_ANYONE = {
@@ -19,9 +20,7 @@ OPEN_TO_ANYONE = {
 
 def routes(patterns=None, prefix=""):
     for pattern in get_resolver().url_patterns if patterns is None else patterns:
-        if not isinstance(pattern, URLResolver):
-            yield prefix + str(pattern.pattern)
-        elif pattern.namespace == "admin":
+        if not isinstance(pattern, URLResolver) or pattern.namespace == "admin":
             yield prefix + str(pattern.pattern)
         else:
             yield from routes(pattern.url_patterns, prefix + str(pattern.pattern))
@@ -61,7 +60,10 @@ def scene(server):
 
 
 def statuses(client, path):
-    return {method: getattr(client, method)(path).status_code for method in METHODS}
+    return {
+        method: client.generic(method, path, BODY, "application/json").status_code
+        for method in METHODS
+    }
 
 
 def assert_absent(client, path):

@@ -3,14 +3,18 @@
 import threading
 import time
 from collections.abc import Sequence
+from functools import cache
 
 from apps.agents.calling.stand_in import stand_in_text
 from apps.agents.calling.types import Listener, Reply, Utterance
 from apps.agents.choice import STAND_IN, Endpoint, model_for, provider_types_in_use
+from apps.agents.definitions import ProviderType
 from apps.agents.models import AgentVersion
 from apps.core.process import release_database
 
 MAX_REPLY_SECONDS = 30 * 60
+
+_importing = threading.Lock()
 
 
 def answer(
@@ -29,6 +33,7 @@ def answer(
         listener.write(text)
         return Reply(text, choice.label)
 
+    _load(choice.endpoint.type)
     from apps.agents.calling.reply import model_reply
 
     return model_reply(
@@ -47,6 +52,13 @@ def load_model_libraries() -> None:
     provider_types = provider_types_in_use() - {STAND_IN}
     release_database()
     for provider_type in provider_types:
+        _load(provider_type)
+
+
+@cache
+def _load(provider_type: ProviderType) -> None:
+    # pydantic-ai's modules import one another in circles, which fails in two threads at once.
+    with _importing:
         from apps.agents.calling import clients, reply  # noqa: F401
 
         # Building a model connects to nothing.

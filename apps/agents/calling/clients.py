@@ -111,6 +111,10 @@ def request_settings(choice: ModelChoice) -> ModelSettings:
         if thinking is not None:
             effort = (reasoning.effort or "medium") if thinking else "none"
             values["openai_reasoning_effort"] = effort
+    sampling = (generation.temperature, generation.top_p, generation.top_k)
+    if choice.endpoint.type == "anthropic" and sampling != (None, None, None):
+        # The SDK's default version of the API rejects these, so they would be dropped.
+        values["extra_headers"] = {"anthropic-version": "2023-06-01"}
     if choice.settings.output.format == "jsonObject":
         extra_body["response_format"] = {"type": "json_object"}
     values["extra_body"] = extra_body or None

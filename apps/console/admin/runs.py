@@ -22,7 +22,14 @@ class ReadOnly:
 
 class StepInline(ReadOnly, TabularInline):
     model = RunStep
-    fields = ["name", "model", "input_tokens", "output_tokens", "started_at", "finished_at"]
+    fields = readonly_fields = [
+        "name",
+        "model",
+        "input_tokens",
+        "output_tokens",
+        "started_at",
+        "finished_at",
+    ]
 
 
 @admin.register(FlowRun)

@@ -1,0 +1,42 @@
+import json
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.processes import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def test_the_manifests_and_the_api_example_work_on_a_new_install(new_install, first_user):
+    install = new_install().start()
+    ann = first_user(install)
+    examples = install.directory / "examples.yaml"
+    examples.write_text("---\n".join(text for page in PAGES for text in blocks(page, "yaml")))
+    install.command("apply", examples)
+    assert "language: French" in ann.start("translate", "Good morning").action["content"]
+
+    [script] = blocks(ROOT / "docs/api.md", "sh")
+    program = shlex.join([sys.executable, str(ROOT / "manage.py")])
+    script = script.replace("http://127.0.0.1:8000", install.url).replace(
+        "workplace ", f"{program} "
+    )
+    environment = install.environment | {"no_proxy": "127.0.0.1"}
+    output = subprocess.check_output(["sh", "-ec", script], env=environment, text=True)
+    assert "purchase order" in json.loads(output)["action"]["content"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            assert f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower()
