@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date
 from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
 from django.forms.utils import pretty_name
+from django.utils.dateparse import parse_datetime
 from django.utils.translation import gettext as _
 
 from apps.core.definitions import nearest
@@ -45,7 +47,8 @@ def form_field(field: EntryField) -> forms.Field:
         case "number":
             return forms.FloatField(widget=forms.NumberInput(attrs), **options)
         case "boolean":
-            return forms.BooleanField(**options)
+            # Django's `required` would mean "must be ticked", and no is an answer too.
+            return forms.BooleanField(**options | {"required": False})
         case "choice":
             return forms.ChoiceField(choices=[("", ""), *choices], **options)
         case "multiChoice":
@@ -56,7 +59,11 @@ def form_field(field: EntryField) -> forms.Field:
             picker = forms.DateInput({"type": "date"})
             return forms.DateField(input_formats=["%Y-%m-%d"], widget=picker, **options)
         case "dateTime":
-            clock = forms.DateTimeInput({"type": "datetime-local"})
+            clock = forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M")
+            if isinstance(field.default_value, str):
+                # The control takes no offset, so Django has to move it to the current zone.
+                with suppress(ValueError):
+                    options["initial"] = parse_datetime(field.default_value)
             return forms.DateTimeField(input_formats=["%Y-%m-%dT%H:%M"], widget=clock, **options)
     attrs["dir"] = "auto"
     return TextField(
@@ -97,6 +104,8 @@ def clean_value(field: EntryField, value: Any) -> Any:
     """A JSON value, checked and in its standard form. Raises Django's `ValidationError`."""
     if value is not None and type(value) not in _JSON_TYPES.get(field.type, (str,)):
         raise ValidationError(_("This is not a value for a %s field.") % field.type)
+    if value is None and field.required:
+        raise ValidationError(forms.Field.default_error_messages["required"])
     try:
         cleaned = form_field(field).clean(value)
     except OverflowError:

@@ -65,7 +65,8 @@ class Interaction(models.Model):
         ]
 
     def __str__(self) -> str:
-        return self.title
+        # Never the title: the Console names related rows, as when a user is deleted.
+        return str(self.pk)
 
     @property
     def sole_reader_id(self) -> int | None:
@@ -150,7 +151,7 @@ class Task(models.Model):
     objects = TaskQuerySet.as_manager()
 
     def __str__(self) -> str:
-        return self.interaction.title
+        return str(self.pk)
 
 
 class Execution(models.Model):
@@ -193,4 +194,4 @@ class Result(models.Model):
         ]
 
     def __str__(self) -> str:
-        return self.title
+        return str(self.pk)

@@ -1,11 +1,13 @@
 // Keeps the open conversation current: refetches its tail, and writes deltas into the draft.
 
 const NEAR_BOTTOM_PX = 48;
+const RETRY_MS = 2000;
 
 let refreshing = false;
 let refreshAgain = false;
 // Deltas that came during a refresh, whose answer may be older than they are.
 let unconfirmed = [];
+let retrying;
 let following = true;
 
 const byId = (id) => document.getElementById(id);
@@ -25,7 +27,11 @@ export async function refresh() {
     await htmx.ajax("GET", tail.dataset.source, { source: tail, target: tail, swap: "outerHTML" });
     unconfirmed.forEach(write);
   } catch {
-    // The server is out of reach. Rejoining the hub, or the next poll, refreshes again.
+    // The server is out of reach, which the check below also sees.
+  }
+  if (tail.isConnected) {
+    clearTimeout(retrying);
+    retrying = setTimeout(refresh, RETRY_MS);
   }
   unconfirmed = [];
   refreshing = false;

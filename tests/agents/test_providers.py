@@ -145,6 +145,14 @@ def test_the_oldest_turns_make_room_in_a_small_context(company, ann, stub):
     assert sent == ["Be brief.", "recent", "w0 w1 w2 w3 w4 ", marker]
 
 
+def test_a_last_turn_that_is_too_long_is_cut_and_not_dropped(company, ann, stub):
+    conversation = ann.start(company.offer(provider(stub), {"contextTokens": 256}), "old " * 300)
+    conversation.send(marker := unique(), wait=True)
+    _, request, reply, _ = (said["content"] for said in stub.calls(marker)[0]["body"]["messages"])
+    assert request.startswith("old old") and request.endswith("[The rest was left out.]")
+    assert reply == "w0 w1 w2 w3 w4 "
+
+
 def test_a_context_that_the_server_finds_too_long_is_shortened(company, ann):
     conversation = ann.start(company.entry, "first")
     assert conversation.send("FITS2", wait=True).json()["action"]["kind"] == "respond"

@@ -44,5 +44,12 @@ def test_a_member_is_added_and_removed_and_a_token_revoked(company, ann):
     assert ann.get("tasks").status_code == 401
 
 
+def test_deleting_a_user_names_none_of_their_conversations(company, ann):
+    ann.start(company.entry, secret := unique())
+    client = company.person(admin=True).django_client()
+    page = client.get(reverse("admin:auth_user_delete", args=[ann.user.pk]))
+    assert (page.status_code, secret in page.text) == (200, False)
+
+
 def test_only_staff_get_in(ann):
     assert ann.django_client().get("/console/", follow=True).status_code == 403

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from apps.core.errors import Invalid
 from apps.entries.definitions import Presentation
-from apps.entries.forms import clean_values
+from apps.entries.forms import EntryForm, clean_values
 
 OPTIONS = [{"value": "a"}, {"value": "b"}]
 FIELDS = [
@@ -33,6 +33,19 @@ FORM = Presentation.model_validate({"fields": FIELDS})
 )
 def test_a_value_takes_its_standard_form(name, value, cleaned):
     assert clean_values(FORM, {name: value})[name] == cleaned
+
+
+def test_a_required_boolean_takes_no_for_an_answer_but_not_silence():
+    form = Presentation.model_validate({"fields": [FIELDS[0], FIELDS[2] | {"required": True}]})
+    assert clean_values(form, {"text": "a", "boolean": False})["boolean"] is False
+    with pytest.raises(Invalid):
+        clean_values(form, {"text": "a"})
+
+
+def test_a_default_time_with_an_offset_reaches_its_control():
+    moment = FIELDS[-1] | {"defaultValue": "2027-02-01T09:30+01:00"}
+    form = EntryForm(Presentation.model_validate({"fields": [FIELDS[0], moment]}))
+    assert 'value="2027-02-01T08:30"' in str(form["moment"])
 
 
 def test_a_field_that_is_left_out_takes_its_default():

@@ -87,7 +87,7 @@ def failure(error: Exception, choice: ModelChoice) -> ModelFailure:
     origin: BaseException = error
     while origin.__cause__:
         origin = origin.__cause__
-    cause = f"{choice.label} at {endpoint.base_url or 'its usual address'}: {error}"
+    cause = f"{choice.label} at {endpoint.base_url or 'its usual address'}: {_summary(error)}"
     if isinstance(error, errors.ModelConnectionError) and origin is not error:
         cause += f" ({origin!r})"
     if endpoint.api_key:
@@ -95,3 +95,13 @@ def failure(error: Exception, choice: ModelChoice) -> ModelFailure:
         cause = cause.replace(endpoint.api_key, "[key]")
     cause = Truncator(make_storable(cause)).chars(2000)
     return ModelFailure(fault.code, str(fault.message), cause, choice.label)
+
+
+def _summary(error: Exception) -> str:
+    """Operators read this, and the rest of an error's body may repeat the private request."""
+    if not isinstance(error, errors.ModelHTTPError):
+        return str(error)
+    match error.body:
+        case {"error": {"message": str(said)}} | {"message": str(said)} | {"error": str(said)}:
+            return f"status_code: {error.status_code}, {Truncator(said).chars(300)}"
+    return f"status_code: {error.status_code}"

@@ -5,8 +5,10 @@ import random
 import threading
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import count, dropwhile
 
+from django.utils.text import Truncator
 from pydantic_ai.exceptions import ModelContextWindowExceededError
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, TextPart
 
@@ -23,6 +25,7 @@ MAX_RETRY_AFTER_SECONDS = 120
 DEFAULT_CONTEXT_TOKENS = 32_000
 # On the low side for English, since other languages and code take more tokens.
 CHARACTERS_PER_TOKEN = 3
+SMALLEST_USEFUL_HISTORY = 200
 
 
 def model_reply(
@@ -72,13 +75,22 @@ def _room(settings: ModelSettings) -> int:
 
 def _latest(history: Sequence[Utterance], characters: int) -> list[Utterance]:
     kept: list[Utterance] = []
+    room = characters
     for said in reversed(history):
-        characters -= len(said.text)
-        if characters < 0:
+        room -= len(said.text)
+        if room < 0:
             break
         kept.append(said)
     # Many chat templates refuse a conversation that the model opens.
-    return list(dropwhile(lambda said: said.speaker == "agent", reversed(kept)))
+    whole = list(dropwhile(lambda said: said.speaker == "agent", reversed(kept)))
+    if whole or characters < SMALLEST_USEFUL_HISTORY:
+        return whole
+    # "Make it shorter" means nothing without the turn before it, however long that was.
+    mark = " [The rest was left out.]"
+    return [
+        replace(said, text=Truncator(said.text).chars(characters // 2, mark))
+        for said in history[-2:]
+    ]
 
 
 def _messages(instructions: str, history: Sequence[Utterance], prompt: str) -> list[ModelMessage]:

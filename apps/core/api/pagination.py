@@ -28,7 +28,7 @@ class TakePagination(CursorPagination):
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> Any:
         try:
             return super().paginate_queryset(queryset, request, view)
-        except (NotFound, ValidationError, ValueError):
+        except (NotFound, ValidationError, ValueError, OverflowError):
             raise Invalid.by_field({"cursor": ["Use the `next` address as it is."]}) from None
 
     def get_paginated_response(self, data: Any) -> Response:

@@ -174,6 +174,9 @@ def update_conversation(
         interaction.title = " ".join(title.split())
         if not 0 < len(interaction.title) <= 200:
             raise Invalid.by_field({"title": [_("A title has 1 to 200 characters.")]})
+    if interaction.shared and shared is False:
+        # The last that colleagues hear of it, so that their pages drop it.
+        announce(interaction, "InteractionUpdated", status=interaction.status)
     if shared is not None:
         interaction.shared = shared
     interaction.save(update_fields=["title", "shared"])

@@ -17,6 +17,7 @@ PING_SECONDS = 10
 # Access can end in another process, so it is read again before an event once it is this old.
 ACCESS_CHECK_SECONDS = 1
 MAX_MESSAGES_PER_PING = 200
+REJOIN_SECONDS = 3600
 
 
 class HubConsumer(AsyncWebsocketConsumer):
@@ -29,6 +30,7 @@ class HubConsumer(AsyncWebsocketConsumer):
         self._ended = False
         self._subscribed: set[str] = set()
         self._access_checked_at = 0.0
+        self._joined_at = time.monotonic()
         self._messages_since_ping = 0
         self._pinger: asyncio.Task[None] | None = None
 
@@ -135,8 +137,16 @@ class HubConsumer(AsyncWebsocketConsumer):
             self._messages_since_ping = 0
             if self._shaken_hands:
                 await self.send(record({"type": Kind.PING}))
+                await self._stay_joined()
             else:
                 await self._end("The handshake did not arrive.")
+
+    async def _stay_joined(self) -> None:
+        """A channel layer forgets a group's members after a day."""
+        if time.monotonic() - self._joined_at > REJOIN_SECONDS:
+            self._joined_at = time.monotonic()
+            for workspace_id in list(self._subscribed):
+                await self._join(workspace_id)
 
     async def _end(self, reason: str) -> None:
         if not self._ended:
