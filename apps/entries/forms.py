@@ -48,7 +48,8 @@ def form_field(field: EntryField) -> forms.Field:
             return forms.FloatField(widget=forms.NumberInput(attrs), **options)
         case "boolean":
             # Django's `required` would mean "must be ticked", and no is an answer too.
-            return forms.BooleanField(**options | {"required": False})
+            options["required"] = False
+            return forms.BooleanField(**options)
         case "choice":
             return forms.ChoiceField(choices=[("", ""), *choices], **options)
         case "multiChoice":

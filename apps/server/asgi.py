@@ -31,7 +31,7 @@ class SingleHopHandler(ASGIHandler):
         request_started.disconnect(reset_queries)
         request_started.disconnect(close_old_connections)
 
-    async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         await self.handle(scope, receive, send)
 
     async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:

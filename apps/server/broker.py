@@ -19,7 +19,7 @@ class Transport(memory.Transport):
     Channel = Channel
     cycle: Any
 
-    def drain_events(self, connection: Any, **options: Any) -> None:
+    def drain_events(self, connection: Any, timeout: Any = None, **options: Any) -> None:
         # Cleared before looking, so a message that arrives in between is not slept through.
         _message_arrived.clear()
         try:
