@@ -24,8 +24,10 @@ INSTALLED_APPS = [
     "apps.entries",
     "apps.flows",
     "apps.agents",
+    "apps.files",
     "apps.workspaces",
     "unfold",
+    "django.forms",
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -60,6 +62,7 @@ ASGI_APPLICATION = "config.asgi.application"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
 LANGUAGE_CODE = "en"
+FORM_RENDERER = "django.forms.renderers.TemplatesSetting"
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
@@ -106,6 +109,10 @@ CONTENT_SECURITY_POLICY = {
     },
 }
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 1024 * 1024
+MAX_UPLOAD_BYTES = 100 * 1024 * 1024
+# No URL serves this directory: every download goes through a route that checks access.
+MEDIA_ROOT = DATA_DIR / "files"
+FILE_UPLOAD_PERMISSIONS = 0o600
 
 # Static files are served from the packages that own them, so an install has no collect step.
 
@@ -160,6 +167,10 @@ SPECTACULAR_SETTINGS = {
     "ENUM_NAME_OVERRIDES": {
         "InteractionStatus": "apps.work.models.InteractionStatus",
         "TaskStatus": "apps.work.models.TaskStatus",
+        "QuestionStatus": "apps.work.models.QuestionStatus",
+        "QuestionKind": "apps.work.models.QuestionKind",
+        "NotificationKind": "apps.work.models.NotificationKind",
+        "ActionKind": "apps.work.api.bodies.ACTION_KINDS",
         "MessageRole": "apps.work.models.MessageRole",
         "MemberRole": "apps.workspaces.models.Role",
         "PlacementRole": "apps.dashboards.models.PlacementRole",

@@ -35,27 +35,33 @@ def _refuse_settings_without_effect(provider_type: str, profile: ProfileDefiniti
 def save_agent(metadata: Metadata, definition: AgentDefinition) -> tuple[Agent, Change]:
     profile = None
     if ref := definition.model_profile:
-        named = (ref.namespace or metadata.namespace, ref.name)
-        if named != (DEFAULT_NAMESPACE, DEFAULT_PROFILE):
-            profile = ModelProfile.referred_to(*named, "modelProfile")
+        profile = profile_named(ref.namespace or metadata.namespace, ref.name, "modelProfile")
     return Agent.store(metadata, definition, profile=profile)
 
 
+def profile_named(namespace: str, name: str, *path: str | int) -> ModelProfile | None:
+    """None for the install's default model, which is never frozen."""
+    if (namespace, name) == (DEFAULT_NAMESPACE, DEFAULT_PROFILE):
+        return None
+    return ModelProfile.referred_to(namespace, name, *path)
+
+
 @transaction.atomic
-def freeze_agent(agent: Agent) -> AgentVersion:
-    """The version that matches the Agent and its profile now, made if there is none."""
+def freeze_agent(agent: Agent, profile: ModelProfile | None) -> AgentVersion:
+    """The version that matches the Agent on this profile now, made if there is none."""
     agent = Agent.objects.select_for_update().get(pk=agent.pk)
     if agent.spec.tools:
         raise Unsupported(f"tools, which Agent '{agent}' names")
     content = {
         "definition": agent.definition,
-        "provider_id": agent.profile.provider_id if agent.profile else None,
-        "model_settings": agent.profile.spec.settings.as_json() if agent.profile else None,
+        "provider_id": profile.provider_id if profile else None,
+        "model_settings": profile.spec.settings.as_json() if profile else None,
     }
-    latest = agent.versions.order_by("number").last()
-    if latest and all(getattr(latest, field) == value for field, value in content.items()):
-        return latest
-    number = latest.number + 1 if latest else 1
+    versions = list(agent.versions.order_by("-number"))
+    for version in versions:
+        if all(getattr(version, field) == value for field, value in content.items()):
+            return version
+    number = versions[0].number + 1 if versions else 1
     return agent.versions.create(
         namespace=agent.namespace, name=agent.name, number=number, **content
     )

@@ -1,5 +1,3 @@
-from functools import cached_property
-
 from django.db import models
 
 from apps.agents.definitions import AgentDefinition, ProfileDefinition, ProviderDefinition
@@ -45,9 +43,9 @@ class AgentVersion(Version):
             models.UniqueConstraint(fields=["agent", "number"], name="unique_agent_version"),
         ]
 
-    @cached_property
+    @property
     def spec(self) -> AgentDefinition:
-        return AgentDefinition.model_validate(self.definition)
+        return self.parsed(AgentDefinition)
 
     @property
     def display_name(self) -> str:

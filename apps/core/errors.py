@@ -40,6 +40,15 @@ class BadDefinition(Invalid):
     def __init__(self, message: str, *path: str | int) -> None:
         super().__init__(message)
         self.path: KeyPath = path
+        self.faults = [self]
+
+    @classmethod
+    def raise_any(cls, faults: Sequence["BadDefinition"]) -> None:
+        """Raises one error that carries them all in `faults`."""
+        if faults:
+            error = cls("\n".join(map(str, faults)), *faults[0].path)
+            error.faults = list(faults)
+            raise error
 
 
 class Unsupported(BadDefinition):

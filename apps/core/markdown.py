@@ -14,6 +14,7 @@ from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
 from markdown_it.rules_core import StateCore, linkify
 from markdown_it.token import Token
+from markdown_it.tree import SyntaxTreeNode
 from pygments import highlight
 from pygments.formatters.html import HtmlFormatter
 from pygments.lexers import get_all_lexers, get_lexer_by_name
@@ -107,6 +108,10 @@ _parser.core.ruler.at("linkify", _linkify_if_needed)
 
 def _to_html(tokens: Sequence[Token]) -> SafeString:
     return mark_safe(_sanitiser.clean(_parser.renderer.render(tokens, _parser.options, {})))
+
+
+def markdown_tree(text: str) -> SyntaxTreeNode:
+    return SyntaxTreeNode(_parser.parse(text))
 
 
 def render_markdown(text: str) -> SafeString:

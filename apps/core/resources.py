@@ -1,14 +1,18 @@
 """Abstract models for what operators author (drafts) and what publishing freezes (versions)."""
 
+from datetime import datetime
 from enum import StrEnum
-from typing import Any, Self, TypeVar
+from functools import lru_cache
+from typing import Any, NoReturn, Self, TypeVar, cast
 
 from django.db import models
 
+from apps.core.data import OrderedJSONField
 from apps.core.definitions import Definition, Metadata
 from apps.core.errors import BadDefinition
 
 Row = TypeVar("Row", bound=models.Model)
+Shape = TypeVar("Shape", bound=Definition)
 
 
 class Change(StrEnum):
@@ -51,7 +55,7 @@ class Named(models.Model):
 class Resource(Named):
     """An editable, namespaced resource. `definition` holds its checked manifest definition."""
 
-    definition = models.JSONField()
+    definition = OrderedJSONField()
     tags = models.JSONField(default=dict)
     annotations = models.JSONField(default=dict)
     updated_at = models.DateTimeField(auto_now=True)
@@ -84,16 +88,39 @@ class Resource(Named):
         return found
 
 
-class Version(Named):
-    """A published copy of a resource. It carries its own name, since it outlives the draft."""
+class FrozenQuerySet(models.QuerySet[Any]):
+    def update(self, **values: Any) -> NoReturn:
+        raise TypeError(f"A {self.model.__name__} cannot be changed.")
 
-    definition = models.JSONField()
-    created_at = models.DateTimeField(auto_now_add=True)
+
+class Frozen(models.Model):
+    """A row that is written once."""
+
+    objects = FrozenQuerySet.as_manager()
 
     class Meta:
         abstract = True
 
     def save(self, **options: Any) -> None:
         if not self._state.adding:
-            raise TypeError(f"{type(self).__name__} is frozen; publish a new one.")
+            raise TypeError(f"A {type(self).__name__} cannot be changed.")
         super().save(**options)
+
+
+class Version(Named, Frozen):
+    """A published copy of a resource. It carries its own name, since it outlives the draft."""
+
+    definition = OrderedJSONField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        abstract = True
+
+    def parsed(self, shape: type[Shape]) -> Shape:
+        return cast(Shape, _parse(self, self.created_at, shape))
+
+
+# The time tells apart two rows that had one id, the first of them rolled back.
+@lru_cache(maxsize=1000)
+def _parse(version: Version, created_at: datetime, shape: type[Definition]) -> Definition:
+    return shape.model_validate(version.definition)

@@ -1,11 +1,16 @@
+from functools import cache
+
 from django.db import transaction
 
 from apps.core.definitions import Metadata
 from apps.core.errors import BadDefinition
+from apps.core.queries import RepeatedQuery
 from apps.core.resources import Change, upsert
 from apps.dashboards.definitions import DashboardDefinition
 from apps.dashboards.models import Dashboard, Placement, PlacementRole
+from apps.dashboards.serializers import DashboardSerializer
 from apps.entries.models import Entry
+from apps.workspaces.events import broadcast
 from apps.workspaces.models import Workspace
 
 
@@ -28,14 +33,34 @@ def save_dashboard(metadata: Metadata, definition: DashboardDefinition) -> tuple
         tags=metadata.tags,
         annotations=metadata.annotations,
     )
-    if list(dashboard.placements.order_by("pk").values_list("entry", "role", "order")) == wanted:
-        return dashboard, change
-    dashboard.placements.all().delete()
-    Placement.objects.bulk_create(
-        Placement(dashboard=dashboard, entry_id=entry_id, role=role, order=order)
-        for entry_id, role, order in wanted
-    )
-    return dashboard, Change.CREATED if change == Change.CREATED else Change.UPDATED
+    if list(dashboard.placements.order_by("pk").values_list("entry", "role", "order")) != wanted:
+        dashboard.placements.all().delete()
+        Placement.objects.bulk_create(
+            Placement(dashboard=dashboard, entry_id=entry_id, role=role, order=order)
+            for entry_id, role, order in wanted
+        )
+        change = Change.CREATED if change == Change.CREATED else Change.UPDATED
+    if change == Change.UPDATED:
+        workspace.dashboards.filter(pk=dashboard.pk).update(is_announced=False)
+    return dashboard, change
+
+
+def announce_changed_dashboards() -> None:
+    if not _any_unannounced().rows():
+        return
+    with transaction.atomic():
+        for dashboard in (
+            Dashboard.objects.select_for_update().filter(is_announced=False).with_entries()
+        ):
+            payload = {"dashboard": DashboardSerializer(dashboard).data}
+            broadcast(dashboard.workspace_id, "DashboardChanged", payload, only_user_id=None)
+            dashboard.is_announced = True
+            dashboard.save(update_fields=["is_announced"])
+
+
+@cache
+def _any_unannounced() -> RepeatedQuery:
+    return RepeatedQuery(Dashboard.objects.filter(is_announced=False).values("pk")[:1])
 
 
 def _placements(namespace: str, definition: DashboardDefinition) -> list[tuple[int, str, int]]:

@@ -1,34 +1,19 @@
-from django.db.models import Prefetch, QuerySet
+from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
-from rest_framework import serializers
 
 from apps.core.definitions import DEFAULT_NAMESPACE
-from apps.dashboards.models import Dashboard, Placement, PlacementRole, entries_offered_to
+from apps.dashboards.models import Dashboard, entries_offered_to
+from apps.dashboards.serializers import DashboardSerializer
 from apps.entries.models import EntryVersion
 from apps.entries.serializers import EntrySerializer
 from apps.workspaces.api import WorkspaceDetailView, WorkspaceListView, WorkspaceView
-
-
-class PlacementSerializer(serializers.Serializer):
-    entryId = serializers.CharField(source="entry.resource_id")
-    role = serializers.ChoiceField(PlacementRole.choices)
-    order = serializers.IntegerField()
-
-
-class DashboardSerializer(serializers.Serializer):
-    name = serializers.CharField()
-    displayName = serializers.CharField(source="display_name")
-    description = serializers.CharField()
-    isDefault = serializers.BooleanField(source="is_default")
-    entries = PlacementSerializer(source="placements", many=True)
 
 
 class DashboardView(WorkspaceView):
     serializer_class = DashboardSerializer
 
     def get_queryset(self) -> QuerySet[Dashboard]:
-        placements = Prefetch("placements", Placement.objects.published())
-        return Dashboard.objects.visible_to(self.member).prefetch_related(placements)
+        return Dashboard.objects.visible_to(self.member).with_entries()
 
 
 class DashboardList(DashboardView, WorkspaceListView):

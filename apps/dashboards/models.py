@@ -8,6 +8,9 @@ class DashboardQuerySet(models.QuerySet["Dashboard"]):
     def visible_to(self, member: Membership) -> "DashboardQuerySet":
         return self.filter(workspace=member.workspace_id).order_by("-is_default", "name")
 
+    def with_entries(self) -> "DashboardQuerySet":
+        return self.prefetch_related(models.Prefetch("placements", Placement.objects.published()))
+
 
 class Dashboard(models.Model):
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="dashboards")
@@ -15,6 +18,8 @@ class Dashboard(models.Model):
     display_name = models.CharField(max_length=200)
     description = models.TextField(blank=True)
     is_default = models.BooleanField(default=False)
+    # A command has no way to an embedded server's sockets, so the sweeper sends the event.
+    is_announced = models.BooleanField(default=False)
     tags = models.JSONField(default=dict)
     annotations = models.JSONField(default=dict)
 

@@ -3,9 +3,10 @@ from django.db import transaction
 
 from apps.agents.models import Agent
 from apps.core.definitions import Metadata
-from apps.core.errors import BadDefinition, Unsupported
+from apps.core.errors import BadDefinition, KeyPath, Unsupported
 from apps.core.resources import Change
-from apps.entries.definitions import FILE_TYPES, EntryDefinition
+from apps.entries.definitions import EntryDefinition
+from apps.entries.fit import misfits
 from apps.entries.forms import clean_value
 from apps.entries.models import Entry, EntryVersion
 from apps.flows.actions.publishing import publish_direct_flow, refresh_flow
@@ -33,10 +34,16 @@ def publish_entry(entry: Entry, *, refresh_agents: bool = True) -> tuple[EntryVe
     """
     entry = Entry.objects.select_for_update().get(pk=entry.pk)
     draft = entry.spec
-    _refuse_unsupported(draft)
+    if draft.workspace_scope.mode != "none":
+        raise Unsupported("Projects", "workspaceScope", "mode")
     flow_version = _resolve_target(entry.namespace, draft, refresh_agents)
-    if entry.live and not entry.has_unpublished_edits and entry.live.flow_version == flow_version:
-        return entry.live, False
+    continuation = _resolve_continuation(entry.namespace, draft, refresh_agents)
+    flows = filter(None, [flow_version, continuation])
+    BadDefinition.raise_any([fault for flow in flows for fault in misfits(draft, flow)])
+    live = entry.live
+    same_flows = live and (live.flow_version, live.continuation) == (flow_version, continuation)
+    if live and same_flows and not entry.has_unpublished_edits:
+        return live, False
     latest = entry.versions.order_by("number").last()
     entry.live = entry.versions.create(
         namespace=entry.namespace,
@@ -44,6 +51,7 @@ def publish_entry(entry: Entry, *, refresh_agents: bool = True) -> tuple[EntryVe
         number=latest.number + 1 if latest else 1,
         definition=draft.content(),
         flow_version=flow_version,
+        continuation=continuation,
     )
     entry.save(update_fields=["live"])
     return entry.live, True
@@ -63,25 +71,26 @@ def _resolve_target(namespace: str, draft: EntryDefinition, refresh_agents: bool
     resource = _bound_resource(namespace, draft)
     if isinstance(resource, Agent):
         return publish_direct_flow(resource)
-    if not resource.spec.enabled:
-        raise BadDefinition(f"Flow '{resource}' is disabled.", "binding", "resourceId")
-    if resource.live is None:
-        raise BadDefinition(f"Flow '{resource}' has no active version.", "binding", "resourceId")
-    return refresh_flow(resource) if refresh_agents else resource.live
+    return _live_version(resource, refresh_agents, ("binding", "resourceId"))
 
 
-def _refuse_unsupported(draft: EntryDefinition) -> None:
-    presentation = draft.presentation
-    for index, field in enumerate(presentation.fields):
-        if field.type in FILE_TYPES:
-            raise Unsupported(f"{field.type} fields", "presentation", "fields", index, "type")
-    if presentation.allow_attachments:
-        raise Unsupported("attachments", "presentation", "allowAttachments")
-    if presentation.progress.visibility == "detailed":
-        raise Unsupported("detailed progress", "presentation", "progress")
-    if presentation.task.display == "visible":
-        raise Unsupported("Task cards", "presentation", "task")
-    if draft.behavior.conversation.continuation_target:
-        raise Unsupported("continuationTarget", "behavior", "conversation", "continuationTarget")
-    if draft.workspace_scope.mode != "none":
-        raise Unsupported("Projects", "workspaceScope", "mode")
+def _resolve_continuation(
+    namespace: str, draft: EntryDefinition, refresh_agents: bool
+) -> FlowVersion | None:
+    if (target := draft.behavior.conversation.continuation_target) is None:
+        return None
+    path = ("behavior", "conversation", "continuationTarget")
+    flow = Flow.referred_to(target.namespace or namespace, target.flow_resource_id, *path)
+    if target.version is None or not flow.spec.enabled:
+        return _live_version(flow, refresh_agents, path)
+    if version := flow.versions.filter(number=target.version).first():
+        return version
+    raise BadDefinition(f"Flow '{flow}' has no version {target.version}.", *path, "version")
+
+
+def _live_version(flow: Flow, refresh_agents: bool, path: KeyPath) -> FlowVersion:
+    if not flow.spec.enabled:
+        raise BadDefinition(f"Flow '{flow}' is disabled.", *path)
+    if flow.live is None:
+        raise BadDefinition(f"Flow '{flow}' has no active version.", *path)
+    return refresh_flow(flow) if refresh_agents else flow.live

@@ -3,19 +3,16 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from apps.core.definitions import Definition, Ignored, Label, Name, Order, Paragraph, Part
+from apps.flows.steps import Options
 
 MAX_TEXT_CHARACTERS = 100_000
+MAX_FILES = 20
 
 TEXT_TYPES = ("prompt", "text", "textarea")
 CHOICE_TYPES = ("choice", "multiChoice")
 FILE_TYPES = ("file", "files")
 
 Length = Annotated[int, Field(ge=0, le=MAX_TEXT_CHARACTERS)]
-
-
-class Option(Part):
-    value: Annotated[Label, Field(min_length=1)]
-    label: Label = ""
 
 
 class Suggestion(Part):
@@ -26,7 +23,11 @@ class Suggestion(Part):
 class Validation(Part):
     minimum_length: Length | None = None
     maximum_length: Length | None = None
-    allowed_extensions: list[Label] = []
+    allowed_extensions: Annotated[list[Label], Field(max_length=100)] = []
+
+    @property
+    def extensions(self) -> tuple[str, ...]:
+        return tuple(f".{given.strip().lstrip('*.').lower()}" for given in self.allowed_extensions)
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:
@@ -56,7 +57,7 @@ class EntryField(Part):
     required: bool = False
     default_value: Any = None
     order: Order = 0
-    options: Annotated[list[Option], Field(max_length=500)] = []
+    options: Annotated[Options, Field(max_length=500)] = []
     validation: Validation = Validation()
     role: Literal["standard", "primaryInput"] = "standard"
 
@@ -102,6 +103,10 @@ class Presentation(Part):
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"Two fields are named '{repeated[0]}'")
         return self
+
+    @property
+    def names_agents(self) -> bool:
+        return self.participants.visibility == "visible"
 
     @property
     def primary(self) -> EntryField:

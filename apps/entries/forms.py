@@ -1,9 +1,8 @@
 """The one builder of an Entry's form, which checks what pages and the API submit alike."""
 
-import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime
 from typing import Any
 
 from django import forms
@@ -12,6 +11,7 @@ from django.forms.utils import pretty_name
 from django.utils.dateparse import parse_datetime
 from django.utils.translation import gettext as _
 
+from apps.core.data import written
 from apps.core.definitions import nearest
 from apps.core.errors import Invalid
 from apps.entries.definitions import MAX_TEXT_CHARACTERS, TEXT_TYPES, EntryField, Presentation
@@ -20,6 +20,7 @@ _JSON_TYPES: dict[str, tuple[type, ...]] = {
     "number": (int, float, str),
     "boolean": (bool,),
     "multiChoice": (list,),
+    "files": (list,),
 }
 
 
@@ -32,6 +33,19 @@ class TextField(forms.CharField):
         # With maxlength a browser cuts a long paste short and says nothing.
         attrs = super().widget_attrs(widget)
         return {name: value for name, value in attrs.items() if name != "maxlength"}
+
+
+class UploadPicker(forms.Widget):
+    """Files are uploaded as they are chosen, and the form sends their ids."""
+
+    template_name = "_upload_picker.html"
+    use_fieldset = True
+
+    def __init__(self, *, multiple: bool, extensions: Sequence[str] = ()) -> None:
+        super().__init__({"multiple": multiple, "accept": ",".join(extensions)})
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> Any:
+        return data.getlist(name) if self.attrs["multiple"] else data.get(name)
 
 
 def form_field(field: EntryField) -> forms.Field:
@@ -55,6 +69,11 @@ def form_field(field: EntryField) -> forms.Field:
         case "multiChoice":
             boxes = forms.CheckboxSelectMultiple
             return forms.MultipleChoiceField(choices=choices, widget=boxes, **options)
+        case "file" | "files":
+            uploads = UploadPicker(
+                multiple=field.type == "files", extensions=field.validation.extensions
+            )
+            return forms.Field(widget=uploads, **options)
         case "date":
             # ISO only: 01/02/2027 is two different days.
             picker = forms.DateInput({"type": "date"})
@@ -65,6 +84,9 @@ def form_field(field: EntryField) -> forms.Field:
                 # The control takes no offset, so Django has to move it to the current zone.
                 with suppress(ValueError):
                     options["initial"] = parse_datetime(field.default_value)
+                # The page moves it on to the reader's.
+                if options["initial"] and options["initial"].tzinfo:
+                    clock.attrs["data-moment"] = options["initial"].isoformat()
             return forms.DateTimeField(input_formats=["%Y-%m-%dT%H:%M"], widget=clock, **options)
     attrs["dir"] = "auto"
     return TextField(
@@ -98,7 +120,9 @@ class EntryForm(forms.Form):
 
     def submitted(self) -> dict[str, Any]:
         """What a page posted, in the shape of the API's `values`."""
-        return {field.name: field.data for field in self if field.data is not None}
+        # A time is typed in the reader's zone, which only this form knows.
+        times = {k: v.isoformat() for k, v in self.cleaned_data.items() if isinstance(v, datetime)}
+        return {field.name: field.data for field in self if field.data is not None} | times
 
 
 def clean_value(field: EntryField, value: Any) -> Any:
@@ -139,4 +163,4 @@ def clean_values(presentation: Presentation, values: Mapping[str, Any]) -> dict[
 def as_text(value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(map(as_text, value))
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value)
+    return value["name"] if isinstance(value, dict) else written(value)

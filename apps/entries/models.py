@@ -1,11 +1,9 @@
-from functools import cached_property
-
 from django.db import models
 
 from apps.agents.choice import default_model, model_for
 from apps.core.resources import Resource, Version
 from apps.entries.definitions import EntryDefinition
-from apps.flows.models import FlowVersion
+from apps.flows.models import AgentPin, FlowVersion
 
 
 class Entry(Resource):
@@ -29,15 +27,17 @@ class EntryVersion(Version):
     entry = models.ForeignKey(Entry, models.SET_NULL, null=True, related_name="versions")
     number = models.PositiveIntegerField()
     flow_version = models.ForeignKey(FlowVersion, models.PROTECT, related_name="entry_versions")
+    # What answers follow-ups, if that is another Flow.
+    continuation = models.ForeignKey(FlowVersion, models.PROTECT, null=True, related_name="+")
 
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["entry", "number"], name="unique_entry_version"),
         ]
 
-    @cached_property
+    @property
     def spec(self) -> EntryDefinition:
-        return EntryDefinition.model_validate(self.definition)
+        return self.parsed(EntryDefinition)
 
     @property
     def display_name(self) -> str:
@@ -48,5 +48,10 @@ def stand_in_answers(version: EntryVersion | None = None) -> bool:
     """Whether the offline stand-in answers for this Entry or, given none, for the install."""
     if version is None:
         return default_model().is_stand_in
-    agents = version.flow_version.agents.select_related("provider")
-    return any(model_for(agent).is_stand_in for agent in agents)
+    pins = AgentPin.objects.filter(
+        flow_version__in=[version.flow_version_id, version.continuation_id]
+    )
+    agents = [pin.agent_version for pin in pins.select_related("agent_version__provider")]
+    on_default = [agent for agent in agents if agent.provider is None]
+    on_their_own = [agent for agent in agents if agent.provider]
+    return any(model_for(agent).is_stand_in for agent in on_default[:1] + on_their_own)

@@ -1,9 +1,11 @@
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
-from apps.core.definitions import Definition, Name, Part
+from apps.core.definitions import Definition, Label, Name, Part
 from apps.flows.semver import check_semver
+from apps.flows.steps import AgentRef, Graph
 
 
 class Target(Part):
@@ -11,15 +13,35 @@ class Target(Part):
     id: Name
     namespace: Name | None = None
 
+    @property
+    def agent(self) -> AgentRef:
+        return AgentRef.model_construct(resource_id=self.id, namespace=self.namespace)
+
+
+class Handoff(Part):
+    giver: Name = Field(alias="from")
+    to: Name
+
+
+class Pattern(Part):
+    strategy: Literal["sequential", "concurrent", "groupChat", "handoff"]
+    include_full_history: bool = True
+    maximum_iterations: Annotated[int, Field(ge=1, le=100)] = 5
+    initial_participant: Name | None = None
+    handoffs: Annotated[list[Handoff], Field(max_length=240)] = []
+    autonomous: bool = False
+    maximum_turns_per_participant: Annotated[int, Field(ge=1, le=50)] = 10
+    termination_phrase: Label = ""
+
 
 class Spec(Part):
     flow_kind: Literal["direct", "routing", "orchestration"]
     target: Target | None = None
-    destinations: Any = None
-    fallback: Any = None
-    strategy: Any = None
-    participants: Any = None
-    pattern: Any = None
+    destinations: Annotated[list[Target], Field(max_length=50)] = []
+    fallback: Target | None = None
+    strategy: Literal["deterministic", "llm"] = "deterministic"
+    participants: Annotated[list[Target], Field(max_length=16)] = []
+    pattern: Pattern | None = None
 
 
 class FlowDefinition(Definition):
@@ -29,7 +51,32 @@ class FlowDefinition(Definition):
     activate: bool = True
     metadata: dict[str, Any] = {}
     spec: Spec | None = None
-    graph: dict[str, Any] | None = None
+    graph: Graph | None = None
+
+    @cached_property
+    def runnable(self) -> Graph | Spec:
+        """What runs. A direct or routing Flow is short for a graph; an orchestration is not."""
+        if self.graph:
+            return self.graph
+        assert self.spec
+        if self.spec.flow_kind == "orchestration":
+            return self.spec
+        if self.spec.flow_kind == "direct":
+            assert self.spec.target
+            steps = [
+                {"type": "agent", "name": self.spec.target.id, "agent": self.spec.target.agent}
+            ]
+            return Graph.model_validate({"steps": steps})
+        router = {
+            "type": "router",
+            "name": "route",
+            "candidates": [{"route": to.id, "agent": to.agent} for to in self.spec.destinations],
+            "fallback": self.spec.fallback.agent if self.spec.fallback else None,
+            "strategy": "llm" if self.spec.strategy == "llm" else "rules",
+        }
+        chosen = {"resourceId": "${steps.route.output.selectedAgent}"}
+        answer = {"type": "agent", "name": "answer", "agent": chosen}
+        return Graph.model_validate({"steps": [router, answer]})
 
     def content(self) -> dict[str, Any]:
         """What a version freezes: all but the instructions for publishing it."""

@@ -1,25 +1,41 @@
 """What a run needs from whoever started it. `flows` itself knows nothing of conversations."""
 
+from dataclasses import dataclass
 from typing import Protocol
 
+from django.core.files import File as Content
 from django.dispatch import Signal
 
 from apps.agents.calling.types import Listener, Utterance
-from apps.flows.models import FlowRun
+from apps.files.models import File
+from apps.flows.engine.moves import Stop
+from apps.flows.models import FlowRun, RunStep
 
-# Sent with `run` inside the transaction that changes it, under the host's lock.
+# Sent with `run` and `change` inside the transaction that changes it, under the host's lock.
 run_changed = Signal()
+
+
+@dataclass(frozen=True)
+class RunChange:
+    # None for a run that has just begun.
+    status_before: str | None
+    steps: list[RunStep]
+    # What the run has come to, if it moved.
+    stop: Stop | None
 
 
 class Host(Protocol):
     def lock(self, run: FlowRun) -> None:
         """Take the lock that comes before the run's own, for the rest of the transaction."""
 
-    def history(self, run: FlowRun) -> list[Utterance]:
-        """What was said before this run, oldest first."""
+    def context(self, run: FlowRun, prompt: str) -> tuple[list[Utterance], str]:
+        """What was said so far, oldest first, and the prompt with any files that it may see."""
 
     def reply_listener(self, run: FlowRun) -> Listener:
         """Where the run's reply goes while it is being written."""
+
+    def store_artifact(self, run: FlowRun, content: Content) -> File:
+        """Store the bytes. They are kept for good once the step that made them is committed."""
 
 
 _hosts: dict[str, Host] = {}

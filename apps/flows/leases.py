@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from django.db import DatabaseError, connection
 
 from apps.core.process import release_database, stopping
-from apps.flows.actions.runs import hand_back_leases, renew_leases
+from apps.flows.actions.working import hand_back_leases, renew_leases
 
 logger = logging.getLogger(__name__)
 
 # Also the longest that a cancelled run goes on before its worker notices.
-RENEW_SECONDS = 1.5
+RENEW_SECONDS = 1
 
 
 @dataclass(frozen=True)

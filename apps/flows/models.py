@@ -1,10 +1,13 @@
 import uuid
 from functools import cached_property
+from typing import Any
 
 from django.db import models
+from django.utils import timezone
 
 from apps.agents.models import AgentVersion
-from apps.core.resources import Resource, Version
+from apps.core.data import OrderedJSONField
+from apps.core.resources import Frozen, Resource, Version
 from apps.flows.definitions import FlowDefinition
 
 
@@ -21,40 +24,52 @@ class Flow(Resource):
 class FlowVersion(Version):
     flow = models.ForeignKey(Flow, models.SET_NULL, null=True, related_name="versions")
     number = models.CharField(max_length=64)
-    agents = models.ManyToManyField(AgentVersion, through="AgentPin", related_name="+")
 
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["flow", "number"], name="unique_flow_version"),
         ]
 
-    @cached_property
+    @property
     def spec(self) -> FlowDefinition:
-        return FlowDefinition.model_validate(self.definition)
+        return self.parsed(FlowDefinition)
+
+    @cached_property
+    def pinned(self) -> dict[str, AgentVersion]:
+        """Its Agents, by `AgentUse.pin_key`."""
+        return {pin.key: pin.agent_version for pin in self.pins.select_related("agent_version")}
 
 
-class AgentPin(models.Model):
-    flow_version = models.ForeignKey(FlowVersion, models.CASCADE, related_name="+")
+class AgentPin(Frozen):
+    flow_version = models.ForeignKey(FlowVersion, models.CASCADE, related_name="pins")
+    key = models.CharField(max_length=600)
     agent_version = models.ForeignKey(AgentVersion, models.PROTECT, related_name="+")
 
     class Meta:
-        constraints = [
-            models.UniqueConstraint(fields=["flow_version", "agent_version"], name="unique_pin"),
-        ]
+        constraints = [models.UniqueConstraint(fields=["flow_version", "key"], name="unique_pin")]
 
     def __str__(self) -> str:
-        return f"{self.flow_version} pins {self.agent_version}"
+        return f"{self.flow_version} pins {self.key}"
 
 
 class RunStatus(models.TextChoices):
     PENDING = "pending"
     RUNNING = "running"
+    WAITING = "waiting"
+    PAUSED = "paused"
     COMPLETED = "completed"
     FAILED = "failed"
     CANCELLED = "cancelled"
 
 
-UNFINISHED = [RunStatus.PENDING, RunStatus.RUNNING]
+WORKING = [RunStatus.PENDING, RunStatus.RUNNING]
+UNFINISHED = [*WORKING, RunStatus.WAITING, RunStatus.PAUSED]
+
+
+class RunQuerySet(models.QuerySet["FlowRun"]):
+    def update(self, **values: Any) -> int:
+        """Passes over finished runs, which never change."""
+        return super(RunQuerySet, self.filter(finished_at=None)).update(**values)
 
 
 class FlowRun(models.Model):
@@ -65,50 +80,88 @@ class FlowRun(models.Model):
     host = models.CharField(max_length=32)
     status = models.CharField(max_length=16, choices=RunStatus, default=RunStatus.PENDING)
     input = models.JSONField()
-    output = models.JSONField(null=True)
+    # The key of `input` that says the same as its `prompt`.
+    primary_field = models.CharField(max_length=128, blank=True)
+    # Answers to the opening questions by step, from the earlier runs of this Flow version.
+    carried_answers = models.JSONField(default=dict)
+    output = OrderedJSONField(null=True)
     error_code = models.CharField(max_length=128, blank=True)
     error_message = models.TextField(blank=True)
     error_cause = models.TextField(blank=True)
+    # The positions of the steps that a retry does not inherit.
+    to_redo = models.JSONField(default=list)
     # Held by the one worker thread that may commit to this run.
     lease = models.UUIDField(null=True, db_index=True)
-    # When the sweeper steps in: the end of the lease, or the time to queue the run again.
+    # When the sweeper steps in: a lease or a question expires, or the run is queued again.
     due_at = models.DateTimeField(null=True, db_index=True)
     lapsed_leases = models.PositiveSmallIntegerField(default=0)
     created_at = models.DateTimeField(auto_now_add=True, db_index=True)
+    # When it came to its present status.
+    status_since = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True)
+
+    objects = RunQuerySet.as_manager()
 
     class Meta:
         verbose_name = "run"
         constraints = [
             models.CheckConstraint(
-                condition=models.Q(status__in=UNFINISHED, due_at__isnull=False)
-                | ~models.Q(status__in=UNFINISHED) & models.Q(due_at=None, lease=None),
-                name="only_unfinished_runs_are_due",
+                condition=models.Q(status__in=UNFINISHED, due_at__isnull=False, finished_at=None)
+                | models.Q(status=RunStatus.PAUSED, lease=None, finished_at=None)
+                | ~models.Q(status__in=UNFINISHED)
+                & models.Q(due_at=None, lease=None, finished_at__isnull=False),
+                name="no_run_is_forgotten",
             ),
         ]
 
     def __str__(self) -> str:
         return str(self.pk)
 
+    def save(self, **options: Any) -> None:
+        if not self._state.adding:
+            raise TypeError("A run changes only through flows.actions.runs.")
+        super().save(**options)
+
     @property
     def is_finished(self) -> bool:
         return self.status not in UNFINISHED
 
 
-class RunStep(models.Model):
+class Speech(models.TextChoices):
+    """What a step's text is to the person who asked. Blank is for none of their business."""
+
+    REPLY = "reply"
+    PART_OF_REPLY = "part"
+    TURN = "turn"
+
+
+class RunStep(Frozen):
     """A committed step. It never runs again."""
 
-    run = models.ForeignKey(FlowRun, models.CASCADE, related_name="steps")
+    run = models.ForeignKey(FlowRun, models.CASCADE, related_name="steps", db_index=False)
     position = models.PositiveIntegerField()
     name = models.CharField(max_length=128)
+    kind = models.CharField(max_length=16)
+    label = models.CharField(max_length=200, blank=True)
+    speech = models.CharField(max_length=8, choices=Speech, blank=True)
+    # It called a model, wrote a file or asked someone, where other steps only compute.
+    had_effect = models.BooleanField(default=False)
+    # Copied from the run that this one retries, so its tokens are counted there.
+    inherited = models.BooleanField(default=False)
+    event = models.CharField(max_length=16, default="completed")
+    input = models.TextField(blank=True)
+    output = OrderedJSONField(null=True)
+    handoff = models.CharField(max_length=128, blank=True)
+    error_code = models.CharField(max_length=128, blank=True)
+    error_message = models.TextField(blank=True)
+    error_cause = models.TextField(blank=True)
     agent_version = models.ForeignKey(AgentVersion, models.PROTECT, null=True, related_name="+")
-    output = models.JSONField(null=True)
     model = models.CharField(max_length=256, blank=True)
     input_tokens = models.PositiveBigIntegerField(default=0)
     output_tokens = models.PositiveBigIntegerField(default=0)
     truncated = models.BooleanField(default=False)
     started_at = models.DateTimeField()
-    finished_at = models.DateTimeField(auto_now_add=True)
+    finished_at = models.DateTimeField()
 
     class Meta:
         verbose_name = "step"
@@ -118,3 +171,7 @@ class RunStep(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def is_setback(self) -> bool:
+        return self.event in ("failed", "declined", "expired")

@@ -4,7 +4,7 @@ from celery import shared_task
 
 from apps.core.process import release_database
 from apps.flows.actions import runs
-from apps.flows.engine import drive
+from apps.flows.engine.driver import drive
 
 
 @shared_task(name=runs.ADVANCE_TASK)

@@ -13,7 +13,7 @@ from apps.entries.models import Entry
 from apps.flows.actions.publishing import publish_flow, save_flow
 from apps.flows.models import Flow
 from apps.packs.documents import Document, ManifestError, manifest_files, read_file
-from apps.packs.manifests import Manifest, check_documents
+from apps.packs.manifests import MAX_REPORTED_FAULTS, Manifest, check_documents
 from apps.workspaces.actions import save_workspace
 from apps.workspaces.models import Workspace
 
@@ -59,8 +59,11 @@ def _apply(manifest: Manifest) -> str:
         resource, change = _SAVE[manifest.kind](manifest.metadata, manifest.definition)
         published = _publish(resource)
     except BadDefinition as error:
-        fault = manifest.document.fault(("definition", *error.path), str(error))
-        raise ManifestError(fault) from error
+        faults = (
+            manifest.document.fault(("definition", *fault.path), str(fault))
+            for fault in error.faults[:MAX_REPORTED_FAULTS]
+        )
+        raise ManifestError("\n".join(faults)) from error
     return f"{manifest}: {change}" + (f", published as version {published}" if published else "")
 
 

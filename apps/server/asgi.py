@@ -1,6 +1,7 @@
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from contextvars import ContextVar
+from typing import IO, Any
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
@@ -15,6 +16,9 @@ from apps.core.process import release_database
 MAX_CONCURRENT_REQUESTS = 1000
 
 Application = Callable[[dict[str, Any], Any, Any], Awaitable[None]]
+
+# A large body, which our HTTP server hands over as the file that it is in.
+_spooled_body: ContextVar[IO[bytes] | None] = ContextVar("spooled_body")
 
 
 class SingleHopHandler(ASGIHandler):
@@ -32,7 +36,16 @@ class SingleHopHandler(ASGIHandler):
         request_started.disconnect(close_old_connections)
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        _spooled_body.set(scope.get("spooled_body"))
         await self.handle(scope, receive, send)
+
+    async def read_body(self, receive: Any) -> Any:
+        body = await super().read_body(receive)
+        if (spooled := _spooled_body.get()) is None:
+            return body
+        body.close()
+        spooled.seek(0)
+        return spooled
 
     async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:
         respond = sync_to_async(self._respond, thread_sensitive=False, executor=self._threads)

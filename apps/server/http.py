@@ -1,9 +1,11 @@
 """Daphne, with a limit on request bodies that acts before one is read."""
 
+import io
 import json
+import re
 import socket
 from collections.abc import Callable
-from typing import Any
+from typing import IO, Any
 
 import daphne.server  # First, because it installs the reactor that other Twisted imports bind to.
 from channels.routing import get_default_application
@@ -17,14 +19,21 @@ from apps.workspaces.hub.protocol import MAX_RECORD_CHARACTERS
 
 # A client that is still sending sees a reset in place of the 413 if we hang up at once.
 LINGER_SECONDS = 5
+# For the form around an uploaded file.
+MULTIPART_ALLOWANCE = 64 * 1024
+
+_UPLOAD_ROUTE = re.compile(rb"[^?]*/api/workspaces/[^/?]+/attachments(\?.*)?")
 
 
 class BoundedRequest(http_protocol.WebRequest):
+    content: IO[bytes]
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         # Twisted would parse forms on the event loop, which freezes it; Django parses them anyway.
         super().__init__(*args, **{**kwargs, "parsePOSTFormSubmission": False})
         self._received = 0
         self._refused = False
+        self.spooled_body: IO[bytes] | None = None
 
     def gotLength(self, length: int | None) -> None:
         super().gotLength(length)
@@ -39,15 +48,23 @@ class BoundedRequest(http_protocol.WebRequest):
     def requestReceived(self, *request_line: bytes) -> None:
         if self._refused:
             self.channel.loseConnection()
-        else:
-            super().requestReceived(*request_line)
+            return
+        if self._received > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+            # Twisted has it in a temporary file, all of which Daphne would read into memory.
+            self.spooled_body, self.content = self.content, io.BytesIO()
+        super().requestReceived(*request_line)
 
     def _check_size(self, size: int) -> None:
         limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
         if size <= limit or self._refused:
             return
-        self._refused = True
         detail = f"A request may hold at most {limit // 2**20} MiB."
+        # The request itself learns its path only after its body.
+        if _UPLOAD_ROUTE.fullmatch(self.channel._path):
+            if size <= settings.MAX_UPLOAD_BYTES + MULTIPART_ALLOWANCE:
+                return
+            detail = f"A file may be at most {settings.MAX_UPLOAD_BYTES // 2**20} MB."
+        self._refused = True
         body = json.dumps(problem(TooLarge.status, TooLarge.code, detail))
         head = (
             f"HTTP/1.1 413 Content Too Large\r\nContent-Type: {MEDIA_TYPE}\r\n"
@@ -56,6 +73,12 @@ class BoundedRequest(http_protocol.WebRequest):
         self.requestHeaders.removeHeader(b"Expect")
         self.channel.transport.write((head + body).encode())
         self.channel.callLater(LINGER_SECONDS, self.channel.transport.loseConnection)
+
+
+class Server(daphne.server.Server):
+    def create_application(self, protocol: Any, scope: dict[str, Any]) -> Any:
+        spooled_body = getattr(protocol, "spooled_body", None)
+        return super().create_application(protocol, scope | {"spooled_body": spooled_body})
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -79,7 +102,7 @@ def serve_http(listener: socket.socket, *, on_ready: Callable[[], None]) -> None
 
     # Daphne has no setting for its request class.
     http_protocol.WebRequest = BoundedRequest
-    server = daphne.server.Server(
+    server = Server(
         get_default_application(),
         endpoints=["adopted below"],
         ready_callable=adopt_listener,

@@ -1,5 +1,6 @@
 """The Celery worker and the sweeper, as threads of the calling process."""
 
+import itertools
 import logging
 import os
 import signal
@@ -12,12 +13,15 @@ from django.db import DatabaseError, connection
 
 from apps.agents.calling.answer import load_model_libraries
 from apps.core.process import release_database, stopping
-from apps.flows.actions.runs import sweep
+from apps.dashboards.actions import announce_changed_dashboards
+from apps.files.actions import sweep_files
+from apps.flows.actions.working import sweep
 from apps.flows.leases import keeper
 
 logger = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 1
+SWEEPS_BETWEEN_FILE_SWEEPS = 10
 
 
 def start_worker(*, warm_up_after: float = 0) -> threading.Thread:
@@ -39,13 +43,18 @@ def start_sweeper() -> None:
 
 def sweep_until_stopped() -> None:
     """Not a Celery task: it must go on when the broker is down or every worker is busy."""
-    while True:
+    for number in itertools.count(1):
         try:
             sweep()
+            announce_changed_dashboards()
+            if number % SWEEPS_BETWEEN_FILE_SWEEPS == 0:
+                sweep_files()
             release_database()
         except DatabaseError as error:
             logger.warning("The sweep failed: %s", error)
             connection.close()
+        except OSError as error:
+            logger.warning("A discarded file could not be removed: %s", error)
         if stopping.wait(SWEEP_SECONDS):
             return
 

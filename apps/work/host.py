@@ -1,47 +1,40 @@
 """What a run gets from the conversation that it belongs to."""
 
 from dataclasses import asdict
-from itertools import groupby
 
+from django.core.files import File as Content
 from django.db import connection
 
 from apps.agents.calling.types import Abandoned, Listener, Utterance
 from apps.core.markdown import StreamRenderer
+from apps.files.actions import store_file
+from apps.files.models import File
 from apps.flows.models import FlowRun
 from apps.work import drafts
-from apps.work.models import Execution, Interaction, Message, MessageRole
+from apps.work.context import context_of
+from apps.work.models import Execution, Interaction
 from apps.workspaces.events import broadcast
-
-HISTORY_TURNS = 50
-# Stands in for a turn that failed or was stopped, so that the speakers keep alternating.
-NO_REPLY = "(No reply was given.)"
 
 
 class ConversationHost:
     def lock(self, run: FlowRun) -> None:
+        """Also reads the conversation afresh, as `run.execution.interaction`."""
         # In SQLite the transaction itself is the lock.
         if connection.features.has_select_for_update:
             conversations = Interaction.objects.select_for_update(of=["self"])
             list(conversations.filter(executions__run=run).values_list("pk"))
+        related = ["trigger", "interaction__task", "interaction__entry_version"]
+        for execution in Execution.objects.select_related(*related).filter(run=run):
+            run.execution = execution
 
-    def history(self, run: FlowRun) -> list[Utterance]:
-        trigger = run.execution.trigger
-        if trigger.turn == 1:
-            return []
-        earlier = Message.objects.filter(
-            interaction=trigger.interaction_id,
-            turn__range=(trigger.turn - HISTORY_TURNS, trigger.turn - 1),
-        )
-        history = []
-        for _, turn in groupby(earlier.order_by("turn", "sequence"), lambda said: said.turn):
-            request, *rest = turn
-            replies = [said.content for said in rest if said.role == MessageRole.AGENT]
-            history.append(Utterance("user", request.content))
-            history.append(Utterance("agent", replies[-1] if replies else NO_REPLY))
-        return history
+    def context(self, run: FlowRun, prompt: str) -> tuple[list[Utterance], str]:
+        return context_of(run.execution, prompt)
 
     def reply_listener(self, run: FlowRun) -> Listener:
         return ReplyRelay(run.execution)
+
+    def store_artifact(self, run: FlowRun, content: Content) -> File:
+        return store_file(run.execution.interaction.workspace_id, content)
 
 
 class ReplyRelay:

@@ -5,7 +5,36 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from apps.work.models import Ending, InteractionStatus, Message, MessageRole, Task, TaskStatus
+from apps.work.models import (
+    ActivityType,
+    Ending,
+    InteractionStatus,
+    MessageRole,
+    NotificationKind,
+    QuestionKind,
+    QuestionStatus,
+    Task,
+    TaskStatus,
+)
+
+
+class Sparse(serializers.Serializer):
+    """Leaves out the optional keys that are blank."""
+
+    def to_representation(self, instance: Any) -> dict[str, Any]:
+        data = super().to_representation(instance)
+        return {
+            key: value
+            for key, value in data.items()
+            if value not in ("", None) or self.fields[key].required
+        }
+
+
+class FileSerializer(serializers.Serializer):
+    id = serializers.UUIDField()
+    name = serializers.CharField()
+    mediaType = serializers.CharField()
+    size = serializers.IntegerField()
 
 
 class InteractionSerializer(serializers.Serializer):
@@ -17,30 +46,43 @@ class InteractionSerializer(serializers.Serializer):
     shared = serializers.BooleanField()
     status = serializers.ChoiceField(InteractionStatus.choices)
     taskId = serializers.UUIDField(source="task_or_none.pk", allow_null=True)
-    pendingActionId = serializers.UUIDField(default=None, allow_null=True)
+    pendingActionId = serializers.UUIDField(source="open_question_id", allow_null=True)
     inputValues = serializers.DictField(source="input_values")
     startedAt = serializers.DateTimeField(source="started_at")
     lastActivityAt = serializers.DateTimeField(source="last_activity_at")
 
 
-class MessageSerializer(serializers.Serializer):
+class MessageSerializer(Sparse):
     id = serializers.UUIDField()
     role = serializers.ChoiceField(MessageRole.choices)
     content = serializers.CharField()
     turn = serializers.IntegerField(help_text="A request and its reply share this number.")
     ending = serializers.ChoiceField(Ending.choices, required=False)
     participant = serializers.CharField(required=False)
-    attachments = serializers.ListField(default=list)
+    pendingActionId = serializers.UUIDField(source="question_id", required=False)
+    attachments = FileSerializer(many=True)
     citations = serializers.ListField(default=list)
     createdAt = serializers.DateTimeField(source="created_at")
 
-    def to_representation(self, instance: Message) -> dict[str, Any]:
-        data = super().to_representation(instance)
-        return {
-            key: value
-            for key, value in data.items()
-            if value or key not in ("ending", "participant")
-        }
+
+class OptionSerializer(serializers.Serializer):
+    value = serializers.CharField()
+    label = serializers.CharField()  # type: ignore[assignment]
+
+
+class PendingActionSerializer(serializers.Serializer):
+    id = serializers.UUIDField()
+    interactionId = serializers.UUIDField(source="interaction_id")
+    kind = serializers.ChoiceField(QuestionKind.choices)
+    status = serializers.ChoiceField(QuestionStatus.choices)
+    version = serializers.IntegerField()
+    title = serializers.CharField()
+    description = serializers.CharField()
+    fieldName = serializers.CharField(source="field_name")
+    options = OptionSerializer(many=True)
+    createdAt = serializers.DateTimeField(source="created_at")
+    expiresAt = serializers.DateTimeField(source="expires_at")
+    resolvedAt = serializers.DateTimeField(source="resolved_at", allow_null=True)
 
 
 class TaskErrorSerializer(serializers.Serializer):
@@ -66,7 +108,34 @@ class ResultSerializer(serializers.Serializer):
     id = serializers.UUIDField()
     sequence = serializers.IntegerField()
     title = serializers.CharField()
-    content = serializers.JSONField()
+    content = serializers.JSONField(allow_null=True)
     flowRunId = serializers.UUIDField(source="run_id")
     parentFlowRunId = serializers.UUIDField(source="run.parent_id", allow_null=True)
     createdAt = serializers.DateTimeField(source="created_at")
+
+
+class ActivitySerializer(Sparse):
+    id = serializers.UUIDField()
+    type = serializers.ChoiceField(ActivityType.choices)
+    title = serializers.CharField()
+    participant = serializers.CharField(required=False)
+    createdAt = serializers.DateTimeField(source="created_at")
+
+
+class ArtifactSerializer(serializers.Serializer):
+    id = serializers.UUIDField()
+    sequence = serializers.IntegerField()
+    name = serializers.CharField(source="file.name")
+    contentType = serializers.CharField(source="file.media_type")
+    length = serializers.IntegerField(source="file.size")
+    createdAt = serializers.DateTimeField(source="created_at")
+
+
+class NotificationSerializer(serializers.Serializer):
+    id = serializers.UUIDField()
+    kind = serializers.ChoiceField(NotificationKind.choices)
+    title = serializers.CharField()
+    message = serializers.CharField(source="interaction.title")
+    actionUrl = serializers.CharField(source="action_url")
+    createdAt = serializers.DateTimeField(source="created_at")
+    readAt = serializers.DateTimeField(source="read_at", allow_null=True)

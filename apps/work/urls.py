@@ -1,8 +1,9 @@
 from django.urls import path
 
-from apps.work.api import interactions, tasks
+from apps.work.api import files, interactions, notifications, questions, tasks
 
 _INTERACTION = "interactions/<uuid:interaction>"
+_QUESTION = f"{_INTERACTION}/pending-actions/<uuid:question>"
 _TASK = "tasks/<uuid:task>"
 
 urlpatterns = [
@@ -16,7 +17,28 @@ urlpatterns = [
     path(f"{_INTERACTION}/messages", interactions.Messages.as_view()),
     path(f"{_INTERACTION}/stop", interactions.Stop.as_view()),
     path(f"{_INTERACTION}/retry", interactions.Retry.as_view()),
+    path(f"{_INTERACTION}/pending-actions", questions.Questions.as_view()),
+    path(f"{_QUESTION}/token", questions.Token.as_view()),
+    path(f"{_QUESTION}/responses", questions.Responses.as_view()),
+    path("pending-actions", questions.OpenQuestions.as_view()),
+    path("attachments", files.Upload.as_view(), name="api-upload"),
+    path("attachments/<uuid:file>/content", files.UploadContent.as_view(), name="api-attachment"),
     path("tasks", tasks.TaskList.as_view()),
     path(_TASK, tasks.TaskDetail.as_view()),
     path(f"{_TASK}/results", tasks.Results.as_view()),
+    path(f"{_TASK}/activities", tasks.Activities.as_view()),
+    path(f"{_TASK}/artifacts", tasks.Artifacts.as_view()),
+    path(
+        f"{_TASK}/artifacts/<uuid:artifact>/content",
+        files.ArtifactContent.as_view(),
+        name="api-artifact",
+    ),
+    path(f"{_TASK}/pause", tasks.Pause.as_view()),
+    path(f"{_TASK}/resume", tasks.Resume.as_view()),
+    path(f"{_TASK}/cancel", tasks.Cancel.as_view()),
+    path(f"{_TASK}/retry", tasks.Retry.as_view()),
+    path("notifications", notifications.NotificationList.as_view()),
+    path("notifications/unread-count", notifications.UnreadCount.as_view()),
+    path("notifications/read-all", notifications.ReadAll.as_view()),
+    path("notifications/<uuid:notification>/read", notifications.Read.as_view()),
 ]

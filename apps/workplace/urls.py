@@ -1,7 +1,7 @@
 from allauth.account import views as allauth
 from django.urls import include, path
 
-from apps.workplace.views import conversations, dashboards, setup
+from apps.workplace.views import conversations, dashboards, notifications, setup, tasks, writing
 
 _CONVERSATION = "interactions/<uuid:interaction>"
 
@@ -13,9 +13,26 @@ _in_workspace = [
     path(_CONVERSATION, conversations.conversation, name="conversation"),
     path(f"{_CONVERSATION}/earlier/<int:before>", conversations.earlier, name="earlier"),
     path(f"{_CONVERSATION}/since/<int:first>", conversations.since, name="since"),
-    path(f"{_CONVERSATION}/send", conversations.send, name="send"),
-    path(f"{_CONVERSATION}/stop/<int:turn>", conversations.stop, name="stop"),
-    path(f"{_CONVERSATION}/retry", conversations.retry, name="retry"),
+    path(f"{_CONVERSATION}/export", conversations.export, name="export"),
+    path(f"{_CONVERSATION}/send", writing.send, name="send"),
+    path(f"{_CONVERSATION}/answer/<uuid:question>", writing.answer, name="answer"),
+    path(f"{_CONVERSATION}/stop/<int:turn>", writing.stop, name="stop"),
+    path(f"{_CONVERSATION}/pause", writing.act, {"verb": "pause"}, name="pause"),
+    path(f"{_CONVERSATION}/resume", writing.act, {"verb": "resume"}, name="resume"),
+    path(f"{_CONVERSATION}/retry", writing.act, {"verb": "retry"}, name="retry"),
+    path(f"{_CONVERSATION}/change", writing.change, name="change"),
+    path(f"{_CONVERSATION}/delete", writing.delete, name="delete"),
+    path(f"{_CONVERSATION}/seen", notifications.seen, name="seen"),
+    path("tasks", tasks.index, name="tasks"),
+    path("tasks/<uuid:task>", tasks.detail, name="task"),
+    path("tasks/<uuid:task>/state", tasks.state, name="task-state"),
+    path("tasks/<uuid:task>/outputs", tasks.outputs, name="task-outputs"),
+    path("notifications", notifications.index, name="notifications"),
+    path("notifications/read-all", notifications.read_all, name="read-all"),
+    *(
+        path(f"summary/{part}", dashboards.summary, {"part": part}, name=f"summary-{part}")
+        for part in ("conversations", "tasks", "notifications")
+    ),
 ]
 
 urlpatterns = [

@@ -3,6 +3,9 @@ import uuid
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import models
+from django.utils.translation import gettext as _
+
+from apps.core.errors import Forbidden
 
 
 class Role(models.TextChoices):
@@ -66,6 +69,10 @@ class Membership(models.Model):
     @property
     def may_run_work(self) -> bool:
         return self.role != Role.VIEWER
+
+    def require_right_to_work(self) -> None:
+        if not self.may_run_work:
+            raise Forbidden(_("You can read in this workspace, but not send requests."))
 
     @property
     def is_operator(self) -> bool:

@@ -1,8 +1,11 @@
 // Typing and sending. Unsent text is kept with its ids, so a reload neither loses nor repeats it.
 
-const keyOf = (form) => `draft:${document.getElementById("app").dataset.user}:${form.dataset.draft}`;
+const NEVER_KEPT = "[name=csrfmiddlewaretoken], button, [data-file], [data-zone]";
+
+export const keyOf = (form) =>
+  `draft:${document.getElementById("app").dataset.user}:${form.dataset.draft}`;
 const controlsOf = (form) =>
-  [...form.elements].filter((control) => control.name && control.name !== "csrfmiddlewaretoken");
+  [...form.elements].filter((control) => control.name && !control.matches(NEVER_KEPT));
 const primaryOf = (form) => controlsOf(form).find((control) => "primary" in control.dataset);
 // What each form held when it was submitted, since typing may go on while it is in flight.
 const submitted = new WeakMap();
@@ -53,8 +56,9 @@ document.addEventListener("htmx:afterSwap", ({ target: form }) => {
 
 document.addEventListener("keydown", (event) => {
   const { form } = event.target;
-  if (event.key !== "Enter" || !form?.dataset.draft || event.isComposing) return;
-  if (event.ctrlKey || event.metaKey) {
+  if (event.key !== "Enter" || !form?.dataset.draft) return;
+  // Where the buttons are the answers, no key may pick one for the user.
+  if ((event.ctrlKey || event.metaKey) && !form.querySelector("button[name]")) {
     event.preventDefault();
     form.requestSubmit();
   }

@@ -3,52 +3,101 @@
 import { restore } from "./composer.js";
 import { connect } from "./hub.js";
 import "./notices.js";
+import { localiseTimes, markSeen, markSeenIfUnread, showCounts } from "./page.js";
 import * as thread from "./thread.js";
+import { restoreUploads } from "./uploads.js";
 
 const POLL_MS = 1500;
-const POLLS_WHILE_IDLE = 6;
+const POLLS_WHILE_IDLE = 4;
 
-const { hub, workspace } = document.getElementById("app").dataset;
+// The fragments that an event concerns. Each listens for `<name>-changed`.
+const ANYWHERE = {
+  InteractionUpdated: ["conversations"],
+  InteractionDeleted: ["conversations", "tasks", "notifications"],
+  TaskCreated: ["tasks"],
+  TaskStatusChanged: ["tasks"],
+  TaskArtifactAdded: ["tasks"],
+  NotificationCreated: ["notifications"],
+  NotificationUpdated: ["notifications"],
+  PendingActionResolved: ["notifications"],
+  DashboardChanged: ["dashboard"],
+};
+const IF_OPEN = {
+  InteractionUpdated: ["task"],
+  InteractionDeleted: ["task"],
+  TaskStatusChanged: ["task"],
+  TaskResultAdded: ["outputs"],
+  TaskArtifactAdded: ["outputs"],
+};
+const ALL = new Set([...Object.values(ANYWHERE), ...Object.values(IF_OPEN)].flat());
+
+const app = () => document.getElementById("app");
 const disconnected = document.getElementById("disconnected");
 let polling;
 let joined = false;
 
-// Conversations whose reply began or ended while they were not the open one.
+// Conversations that have been heard of, and those that then moved on while they were not open.
+const heard = new Set();
 const missed = new Set();
 
-const refreshList = () => htmx.trigger(document.body, "conversations-changed");
+const refetch = (names = []) => names.forEach((name) => htmx.trigger(document.body, `${name}-changed`));
 
-function setUp(root) {
+function restoreForms(root) {
   for (const form of [root, ...root.querySelectorAll("form")]) {
-    if (form.dataset.draft) restore(form);
+    if (!form.dataset.draft || form.isRestored) continue;
+    form.isRestored = true;
+    restore(form);
+    restoreUploads(form);
   }
+}
+
+function focusIn(root) {
   const invalid = root.querySelector("[aria-invalid=true]");
   // On a touch screen, focus would cover half the page with the keyboard.
-  const primary = matchMedia("(hover: hover)").matches && root.querySelector("[data-primary]");
-  (invalid || primary || null)?.focus();
-  if (root.querySelector("#thread")) thread.watch(root.querySelector("#thread"));
+  const first = matchMedia("(hover: hover)").matches && root.querySelector("[data-answer], [data-primary]");
+  (invalid || first || null)?.focus();
+}
+
+function setUp() {
+  localiseTimes(app());
+  restoreForms(app());
+  focusIn(app());
+  showCounts();
+  markSeenIfUnread();
+  thread.watch();
+}
+
+function noteMissed(name, { interactionId, status }) {
+  const isUpdate = name === "InteractionUpdated";
+  const movedOn = isUpdate && (status !== "processing" || heard.has(interactionId));
+  if (movedOn || name === "MessageDelta") missed.add(interactionId);
+  if (isUpdate) heard.add(interactionId);
 }
 
 function onEvent(name, event) {
-  const isOpen = event.interactionId === thread.openConversationId();
-  const ended = name === "InteractionUpdated" && event.status !== "processing";
-  if (!isOpen && (ended || name === "MessageDelta")) missed.add(event.interactionId);
+  refetch(ANYWHERE[name]);
+  if (name === "UnreadNotificationCountChanged") showCounts(event.count);
+  if (!event.interactionId) return;
+  if (event.interactionId !== app().dataset.interaction) return noteMissed(name, event);
+  refetch(IF_OPEN[name]);
   if (name === "MessageDelta") {
-    if (isOpen) thread.receiveDelta(event);
+    thread.receiveDelta(event);
   } else if (name === "InteractionUpdated" || name === "InteractionDeleted") {
-    if (isOpen) thread.refresh();
-    refreshList();
-  } else if (name === "MessageAdded" && isOpen && event.message.role !== "user") {
+    thread.refresh();
+  } else if (name === "MessageAdded" && event.message.role !== "user") {
     document.getElementById("announcer").textContent = event.message.content;
+  } else if (name === "NotificationCreated" && event.notification.kind !== "actionRequired") {
+    markSeen();
   }
 }
 
 function onJoined() {
-  if (polling) refreshList();
   clearInterval(polling);
   polling = null;
   joined = true;
   disconnected.hidden = true;
+  // Even at the first join, something may have happened since the page was drawn.
+  refetch(ALL);
   thread.refresh();
 }
 
@@ -59,21 +108,31 @@ function onLost() {
     disconnected.hidden = false;
     const everything = polls++ % POLLS_WHILE_IDLE === 0;
     if (everything || thread.isWorking()) thread.refresh();
-    if (everything) refreshList();
+    if (everything) refetch(ALL);
   }, POLL_MS);
 }
 
 document.addEventListener("htmx:load", ({ target }) => {
-  if (target.id !== "app" && !target.dataset.draft) return;
-  setUp(target);
-  // The reply may have begun, or even ended, while the page was on its way.
-  if (missed.delete(thread.openConversationId()) || !joined) thread.refresh();
+  if (target === document.body) return;
+  if (target.id === "app") {
+    setUp();
+    // The reply may have begun, or even ended, while the page was on its way.
+    if (missed.delete(app().dataset.interaction) || !joined) thread.refresh();
+    return;
+  }
+  localiseTimes(target);
+  restoreForms(target);
+  if (target.matches(".entry-form")) focusIn(target);
+  if (target.id === "counts") showCounts();
 });
-document.addEventListener("changed", thread.refresh);
+document.addEventListener("changed", () => {
+  thread.refresh();
+  if (!joined) refetch(ALL);
+});
 document.addEventListener("sent", () => {
   thread.followFromHere();
   thread.refresh();
 });
 
-setUp(document.getElementById("app"));
-connect(hub, workspace, { onEvent, onJoined, onLost });
+setUp();
+connect(app().dataset.hub, app().dataset.workspace, { onEvent, onJoined, onLost });

@@ -9,19 +9,29 @@ function flash(id, milliseconds) {
   timers.set(id, setTimeout(() => (notice.hidden = true), milliseconds));
 }
 
+export function complain(text) {
+  document.getElementById("request-failed").textContent = text;
+  flash("request-failed", 8000);
+}
+
 for (const failure of ["htmx:sendError", "htmx:timeout", "htmx:responseError"]) {
   document.addEventListener(failure, ({ target, detail: { xhr } }) => {
     if ("background" in target.dataset) {
       // What is open was deleted or is no longer shared; its own page says so.
       if (xhr.status === 404) location.reload();
+      else document.getElementById("unavailable").hidden = false;
       return;
     }
-    const notice = document.getElementById("request-failed");
     const explained = xhr.getResponseHeader("Content-Type") === "application/problem+json";
-    notice.textContent = explained ? JSON.parse(xhr.response).detail : notice.dataset.unreachable;
-    flash(notice.id, 8000);
+    const { unreachable } = document.getElementById("request-failed").dataset;
+    complain(explained ? JSON.parse(xhr.response).detail : unreachable);
+    if (xhr.status === 409) htmx.trigger(document.body, "changed");
   });
 }
+
+document.addEventListener("htmx:afterRequest", ({ detail }) => {
+  if (detail.successful) document.getElementById("unavailable").hidden = true;
+});
 
 document.addEventListener("click", async ({ target }) => {
   const button = target.closest("[data-copy]");

@@ -12,7 +12,6 @@ let following = true;
 
 const byId = (id) => document.getElementById(id);
 
-export const openConversationId = () => byId("thread")?.dataset.interaction;
 export const isWorking = () => byId("tail")?.hasAttribute("data-working");
 
 export async function refresh() {
@@ -23,21 +22,41 @@ export async function refresh() {
     return;
   }
   refreshing = true;
+  const hadFocus = Boolean(document.activeElement.closest("#tail, .dock"));
   try {
     await htmx.ajax("GET", tail.dataset.source, { source: tail, target: tail, swap: "outerHTML" });
     unconfirmed.forEach(write);
   } catch {
     // The server is out of reach, which the check below also sees.
   }
-  if (tail.isConnected) {
-    clearTimeout(retrying);
-    retrying = setTimeout(refresh, RETRY_MS);
-  }
+  if (tail.isConnected) later(RETRY_MS);
+  else followTail(hadFocus);
   unconfirmed = [];
   refreshing = false;
   if (refreshAgain) {
     refreshAgain = false;
     refresh();
+  }
+}
+
+function later(milliseconds) {
+  clearTimeout(retrying);
+  retrying = setTimeout(refresh, milliseconds);
+}
+
+// The composer is never replaced, so that unsent text stays. The tail says what state it is in.
+function followTail(mayMoveFocus) {
+  const { closed, refreshIn } = byId("tail").dataset;
+  byId("composer").classList.toggle("closed", Boolean(closed));
+  byId("closed-because").textContent = closed;
+  byId("follow-up").disabled = byId("send").disabled = Boolean(closed);
+  clearTimeout(retrying);
+  if (refreshIn) later(refreshIn * 1000);
+  const lostFocus = document.activeElement === document.body || document.activeElement.disabled;
+  if (mayMoveFocus && lostFocus && matchMedia("(hover: hover)").matches) {
+    // Never onto an answer's button, which a space meant for the composer would press.
+    const asked = document.querySelector("[data-answer]") ?? document.querySelector(".question");
+    (asked ?? byId("follow-up")).focus({ preventScroll: true });
   }
 }
 
@@ -85,7 +104,10 @@ export function followFromHere() {
   byId("thread")?.scrollTo({ top: byId("thread").scrollHeight });
 }
 
-export function watch(thread) {
+export function watch() {
+  const thread = byId("thread");
+  if (!thread) return;
+  if (byId("tail").dataset.refreshIn) later(byId("tail").dataset.refreshIn * 1000);
   let lastTop = 0;
   thread.addEventListener("scroll", () => {
     const atBottom = thread.scrollHeight - thread.scrollTop - thread.clientHeight < NEAR_BOTTOM_PX;

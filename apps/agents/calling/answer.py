@@ -1,50 +1,31 @@
-"""The door to this package: have a published Agent answer."""
+"""The door to this package: have a model answer."""
 
 import threading
-import time
-from collections.abc import Sequence
 from functools import cache
 
 from apps.agents.calling.stand_in import stand_in_text
-from apps.agents.calling.types import Listener, Reply, Utterance
-from apps.agents.choice import STAND_IN, Endpoint, model_for, provider_types_in_use
+from apps.agents.calling.types import Brief, Listener, Reply
+from apps.agents.choice import STAND_IN, Endpoint, ModelChoice, provider_types_in_use
 from apps.agents.definitions import ProviderType
-from apps.agents.models import AgentVersion
 from apps.core.process import release_database
-
-MAX_REPLY_SECONDS = 30 * 60
 
 _importing = threading.Lock()
 
 
 def answer(
-    agent: AgentVersion,
-    history: Sequence[Utterance],
-    prompt: str,
-    *,
-    listener: Listener,
-    abandoned: threading.Event,
+    choice: ModelChoice, brief: Brief, *, listener: Listener, abandoned: threading.Event
 ) -> Reply:
     """Raises `ModelFailure`, or `Abandoned` soon after `abandoned` is set."""
-    choice = model_for(agent)
     release_database()
     if choice.is_stand_in:
-        text = stand_in_text(history, prompt)
+        text = stand_in_text(brief)
         listener.write(text)
         return Reply(text, choice.label)
 
     _load(choice.endpoint.type)
     from apps.agents.calling.reply import model_reply
 
-    return model_reply(
-        choice,
-        agent.spec.instructions,
-        history,
-        prompt,
-        listener=listener,
-        abandoned=abandoned,
-        deadline=time.monotonic() + MAX_REPLY_SECONDS,
-    )
+    return model_reply(choice, brief, listener=listener, abandoned=abandoned)
 
 
 def load_model_libraries() -> None:

@@ -121,7 +121,13 @@ def request_settings(choice: ModelChoice) -> ModelSettings:
     return cast(ModelSettings, {key: value for key, value in values.items() if value is not None})
 
 
-def request_parameters(output: Output) -> ModelRequestParameters:
+def request_parameters(
+    model: Model, output: Output, schema: dict[str, Any] | None
+) -> ModelRequestParameters:
+    """A step's `schema` is enforced where the provider can. It is in the instructions anyway."""
+    if schema is not None:
+        can = schema.get("type") == "object" and model.profile.get("supports_json_schema_output")
+        output = Output.model_construct(json_schema=schema if can else None)
     if output.json_schema is None:
         return ModelRequestParameters()
     shape = OutputObjectDefinition(output.json_schema, name="reply", strict=output.strict)

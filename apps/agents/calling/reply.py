@@ -14,7 +14,7 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, Text
 
 from apps.agents.calling.failures import EXPECTED, failure, fault_of
 from apps.agents.calling.stream import Stream
-from apps.agents.calling.types import Abandoned, Listener, Reply, Utterance
+from apps.agents.calling.types import Abandoned, Brief, Listener, Reply, Utterance
 from apps.agents.choice import ModelChoice
 from apps.agents.definitions import ModelSettings
 
@@ -29,21 +29,16 @@ SMALLEST_USEFUL_HISTORY = 200
 
 
 def model_reply(
-    choice: ModelChoice,
-    instructions: str,
-    history: Sequence[Utterance],
-    prompt: str,
-    *,
-    listener: Listener,
-    abandoned: threading.Event,
-    deadline: float,
+    choice: ModelChoice, brief: Brief, *, listener: Listener, abandoned: threading.Event
 ) -> Reply:
-    history = _latest(history, _room(choice.settings) - len(instructions) - len(prompt))
+    deadline = time.monotonic() + brief.seconds
+    room = _room(choice.settings) - len(brief.instructions) - len(brief.prompt)
+    history = _latest(brief.history, room)
     attempts = count(1)
     while True:
         try:
-            stream = Stream(choice, _messages(instructions, history, prompt))
-            return stream.relay(listener, abandoned, deadline)
+            messages = _messages(brief.instructions, history, brief.prompt)
+            return Stream(choice, messages, brief.schema).relay(listener, abandoned, deadline)
         except EXPECTED as error:
             if isinstance(error, ModelContextWindowExceededError) and history:
                 history = _latest(history, sum(len(said.text) for said in history) // 2)

@@ -1,18 +1,49 @@
 """The `deterministic` provider: an offline answer computed from its input."""
 
-from collections.abc import Sequence
+import json
+from typing import Any
 
-from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
-from apps.agents.calling.types import Utterance
+from apps.agents.calling.types import Brief
+
+_DEEPEST_SAMPLE = 6
 
 
-def stand_in_text(history: Sequence[Utterance], prompt: str) -> str:
-    quoted = "\n".join(f"> {line}" for line in Truncator(prompt).chars(1000).splitlines())
+def stand_in_text(brief: Brief) -> str:
+    if brief.schema is not None:
+        return json.dumps(_sample(brief.schema, 0))
+    shown = brief.prompt[:1000] + "…" * (len(brief.prompt) > 1000)
     return _(
         "**No real model is connected**, so this is a stand-in reply. You wrote:\n\n"
         "%(quoted)s\n\n"
         "| Received | Count |\n|---|--:|\n"
         "| Words | %(words)d |\n| Earlier messages | %(earlier)d |"
-    ) % {"quoted": quoted, "words": len(prompt.split()), "earlier": len(history)}
+    ) % {
+        "quoted": "\n".join(f"> {line}" for line in shown.splitlines()),
+        "words": len(brief.prompt.split()),
+        "earlier": len(brief.history),
+    }
+
+
+def _sample(schema: Any, depth: int) -> Any:
+    """A value of the right shape for a plain schema, so that a Flow can be tried offline."""
+    match schema if depth < _DEEPEST_SAMPLE else None:
+        case {"const": value} | {"enum": [value, *_]} | {"default": value}:
+            return value
+        case {"anyOf": [first, *_]} | {"oneOf": [first, *_]}:
+            return _sample(first, depth + 1)
+        case {"type": [first, *_]}:
+            return _sample(schema | {"type": first}, depth)
+        case {"type": "object"} | {"properties": dict()}:
+            parts = schema.get("properties", {})
+            return {name: _sample(part, depth + 1) for name, part in parts.items()}
+        case {"type": "array"}:
+            return [_sample(schema.get("items"), depth + 1)] * min(schema.get("minItems") or 1, 5)
+        case {"type": "integer" | "number"}:
+            return schema.get("minimum", 0)
+        case {"type": "boolean"}:
+            return True
+        case {"type": "string"}:
+            return _("Stand-in text")
+    return None

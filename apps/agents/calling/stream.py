@@ -5,6 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Sequence
+from typing import Any
 
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.exceptions import ContentFilterError, ModelConnectionError
@@ -31,7 +32,10 @@ MAX_REPLY_CHARACTERS = 400_000
 
 
 class Stream:
-    def __init__(self, choice: ModelChoice, messages: Sequence[ModelMessage]) -> None:
+    def __init__(
+        self, choice: ModelChoice, messages: Sequence[ModelMessage], schema: dict[str, Any] | None
+    ) -> None:
+        self._schema = schema
         self._choice = choice
         self._messages = messages
         self._arrived: deque[str] = deque()
@@ -62,11 +66,12 @@ class Stream:
 
     async def _read(self, model: Model) -> ModelResponse:
         length, loop = 0, asyncio.get_running_loop()
+        parameters = clients.request_parameters(model, self._choice.settings.output, self._schema)
         async with model_request_stream(
             model,
             self._messages,
             model_settings=clients.request_settings(self._choice),
-            model_request_parameters=clients.request_parameters(self._choice.settings.output),
+            model_request_parameters=parameters,
         ) as response:
             async for event in response:
                 match event:

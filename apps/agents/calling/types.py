@@ -1,11 +1,26 @@
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
+
+MAX_REPLY_SECONDS = 30 * 60
 
 
 @dataclass(frozen=True)
 class Utterance:
     speaker: Literal["user", "agent"]
     text: str
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What a model is asked."""
+
+    instructions: str
+    prompt: str
+    history: Sequence[Utterance] = ()
+    # The JSON Schema that the reply should follow.
+    schema: dict[str, Any] | None = None
+    seconds: float = MAX_REPLY_SECONDS
 
 
 @dataclass(frozen=True)
@@ -26,6 +41,16 @@ class Listener(Protocol):
 
     def restart(self) -> None:
         """Forget the text so far: the reply begins again."""
+
+
+class Unheard:
+    """The listener for a reply that nobody watches."""
+
+    def write(self, text: str) -> None:
+        pass
+
+    def restart(self) -> None:
+        pass
 
 
 class Abandoned(Exception):

@@ -1,3 +1,4 @@
+import apps.core.data
 import django.db.models.deletion
 from django.db import migrations, models
 
@@ -16,7 +17,7 @@ class Migration(migrations.Migration):
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('namespace', models.CharField(max_length=128)),
                 ('name', models.CharField(max_length=160)),
-                ('definition', models.JSONField()),
+                ('definition', apps.core.data.OrderedJSONField()),
                 ('tags', models.JSONField(default=dict)),
                 ('annotations', models.JSONField(default=dict)),
                 ('updated_at', models.DateTimeField(auto_now=True)),
@@ -31,7 +32,7 @@ class Migration(migrations.Migration):
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('namespace', models.CharField(max_length=128)),
                 ('name', models.CharField(max_length=160)),
-                ('definition', models.JSONField()),
+                ('definition', apps.core.data.OrderedJSONField()),
                 ('tags', models.JSONField(default=dict)),
                 ('annotations', models.JSONField(default=dict)),
                 ('updated_at', models.DateTimeField(auto_now=True)),
@@ -47,7 +48,7 @@ class Migration(migrations.Migration):
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('namespace', models.CharField(max_length=128)),
                 ('name', models.CharField(max_length=160)),
-                ('definition', models.JSONField()),
+                ('definition', apps.core.data.OrderedJSONField()),
                 ('tags', models.JSONField(default=dict)),
                 ('annotations', models.JSONField(default=dict)),
                 ('updated_at', models.DateTimeField(auto_now=True)),
@@ -68,7 +69,7 @@ class Migration(migrations.Migration):
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('namespace', models.CharField(max_length=128)),
                 ('name', models.CharField(max_length=160)),
-                ('definition', models.JSONField()),
+                ('definition', apps.core.data.OrderedJSONField()),
                 ('created_at', models.DateTimeField(auto_now_add=True)),
                 ('number', models.PositiveIntegerField()),
                 ('model_settings', models.JSONField(null=True)),

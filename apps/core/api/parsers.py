@@ -5,11 +5,8 @@ from django.conf import settings
 from rest_framework.exceptions import ParseError
 from rest_framework.parsers import JSONParser
 
+from apps.core.data import MAX_DEPTH, measure
 from apps.core.errors import TooLarge
-from apps.core.text import is_storable
-
-MAX_DEPTH = 20
-_TOO_DEEP = f"The JSON is nested more than {MAX_DEPTH} levels deep."
 
 
 class StorableJSONParser(JSONParser):
@@ -24,19 +21,9 @@ class StorableJSONParser(JSONParser):
             raise TooLarge(f"A request may hold at most {limit} bytes.")
         try:
             data = super().parse(io.BytesIO(body), media_type, parser_context)
+            measure(data, limit * 2)
         except RecursionError:
-            raise ParseError(_TOO_DEEP) from None
-        _check(data, depth=0)
+            raise ParseError(f"The JSON is nested more than {MAX_DEPTH} levels deep.") from None
+        except ValueError as error:
+            raise ParseError(str(error)) from None
         return data
-
-
-def _check(value: Any, depth: int) -> None:
-    if depth > MAX_DEPTH:
-        raise ParseError(_TOO_DEEP)
-    if isinstance(value, str) and not is_storable(value):
-        raise ParseError("Text may not hold a null character or half of a surrogate pair.")
-    if isinstance(value, dict):
-        value = [*value, *value.values()]
-    if isinstance(value, list):
-        for item in value:
-            _check(item, depth + 1)

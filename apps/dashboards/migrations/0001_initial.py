@@ -20,6 +20,7 @@ class Migration(migrations.Migration):
                 ('display_name', models.CharField(max_length=200)),
                 ('description', models.TextField(blank=True)),
                 ('is_default', models.BooleanField(default=False)),
+                ('is_announced', models.BooleanField(default=False)),
                 ('tags', models.JSONField(default=dict)),
                 ('annotations', models.JSONField(default=dict)),
                 ('workspace', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='dashboards', to='workspaces.workspace')),

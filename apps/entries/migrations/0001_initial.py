@@ -1,3 +1,4 @@
+import apps.core.data
 import django.db.models.deletion
 from django.db import migrations, models
 
@@ -17,7 +18,7 @@ class Migration(migrations.Migration):
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('namespace', models.CharField(max_length=128)),
                 ('name', models.CharField(max_length=160)),
-                ('definition', models.JSONField()),
+                ('definition', apps.core.data.OrderedJSONField()),
                 ('tags', models.JSONField(default=dict)),
                 ('annotations', models.JSONField(default=dict)),
                 ('updated_at', models.DateTimeField(auto_now=True)),
@@ -33,9 +34,10 @@ class Migration(migrations.Migration):
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('namespace', models.CharField(max_length=128)),
                 ('name', models.CharField(max_length=160)),
-                ('definition', models.JSONField()),
+                ('definition', apps.core.data.OrderedJSONField()),
                 ('created_at', models.DateTimeField(auto_now_add=True)),
                 ('number', models.PositiveIntegerField()),
+                ('continuation', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='flows.flowversion')),
                 ('entry', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='versions', to='entries.entry')),
                 ('flow_version', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='entry_versions', to='flows.flowversion')),
             ],

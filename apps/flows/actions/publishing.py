@@ -2,16 +2,19 @@ from typing import Any
 
 from django.db import transaction
 
-from apps.agents.actions import freeze_agent
+from apps.agents.actions import freeze_agent, profile_named
 from apps.agents.models import Agent, AgentVersion
 from apps.core.definitions import Metadata
-from apps.core.errors import BadDefinition, Unsupported
+from apps.core.errors import BadDefinition, KeyPath
 from apps.core.resources import Change, upsert
+from apps.flows.checking import AgentUse, agent_uses, faults_of
 from apps.flows.definitions import FlowDefinition
-from apps.flows.models import Flow, FlowVersion
+from apps.flows.models import AgentPin, Flow, FlowVersion
 from apps.flows.semver import next_patch
 
 SYSTEM_PREFIX = "system-direct-agent-"
+
+Pins = dict[str, AgentVersion]
 
 
 @transaction.atomic
@@ -40,7 +43,7 @@ def refresh_flow(flow: Flow) -> FlowVersion:
     """The live version with its Agents as they are now. Edits to the draft stay unpublished."""
     flow = Flow.objects.select_for_update().get(pk=flow.pk)
     assert flow.live is not None
-    if _pins(flow.live) != _frozen_agents(flow, flow.live.spec):
+    if flow.live.pinned != _frozen_agents(flow, flow.live.spec):
         _make_live(flow, _freeze(flow, flow.live.definition, None)[0])
     return flow.live
 
@@ -77,32 +80,38 @@ def _freeze(flow: Flow, content: dict[str, Any], wanted: str | None) -> tuple[Fl
                 "version",
             )
     for version in filter(None, candidates):
-        if version.definition == content and _pins(version) == agents:
+        if version.definition == content and version.pinned == agents:
             return version, False
     return _create_version(flow, next_patch(numbers), content, agents), True
 
 
-def _create_version(
-    flow: Flow, number: str, content: dict[str, Any], agents: set[AgentVersion]
-) -> FlowVersion:
+def _create_version(flow: Flow, number: str, content: dict[str, Any], agents: Pins) -> FlowVersion:
     version = flow.versions.create(
         namespace=flow.namespace, name=flow.name, number=number, definition=content
     )
-    version.agents.add(*agents)
+    AgentPin.objects.bulk_create(
+        AgentPin(flow_version=version, key=key, agent_version=agent)
+        for key, agent in agents.items()
+    )
     return version
 
 
-def _pins(version: FlowVersion) -> set[AgentVersion]:
-    return set(version.agents.all())
+def _frozen_agents(flow: Flow, definition: FlowDefinition) -> Pins:
+    """Raises one `BadDefinition` with every fault of the Flow."""
+    faults, pins = list(faults_of(definition)), {}
+    for path, use in agent_uses(definition):
+        try:
+            pins[use.pin_key(flow.namespace)] = _frozen_agent(flow.namespace, use, path)
+        except BadDefinition as fault:
+            fault.path = fault.path or path
+            faults.append(fault)
+    BadDefinition.raise_any(faults)
+    return pins
 
 
-def _frozen_agents(flow: Flow, definition: FlowDefinition) -> set[AgentVersion]:
-    spec = definition.spec
-    if definition.graph is not None or spec is None:
-        raise Unsupported("graph Flows", "graph")
-    if spec.flow_kind != "direct":
-        raise Unsupported(f"{spec.flow_kind} Flows", "spec", "flowKind")
-    if spec.target is None:
-        raise BadDefinition("A direct Flow needs a 'target'.", "spec")
-    namespace = spec.target.namespace or flow.namespace
-    return {freeze_agent(Agent.referred_to(namespace, spec.target.id, "spec", "target", "id"))}
+def _frozen_agent(namespace: str, use: AgentUse, path: KeyPath) -> AgentVersion:
+    agent = Agent.referred_to(use.agent.namespace or namespace, use.agent.resource_id)
+    if use.profile is None:
+        return freeze_agent(agent, agent.profile)
+    override = (use.profile.namespace or namespace, use.profile.name)
+    return freeze_agent(agent, profile_named(*override, *path[:-1], "modelProfileOverride"))

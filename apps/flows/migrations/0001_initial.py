@@ -1,4 +1,6 @@
+import apps.core.data
 import django.db.models.deletion
+import django.utils.timezone
 import uuid
 from django.db import migrations, models
 
@@ -18,7 +20,7 @@ class Migration(migrations.Migration):
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('namespace', models.CharField(max_length=128)),
                 ('name', models.CharField(max_length=160)),
-                ('definition', models.JSONField()),
+                ('definition', apps.core.data.OrderedJSONField()),
                 ('tags', models.JSONField(default=dict)),
                 ('annotations', models.JSONField(default=dict)),
                 ('updated_at', models.DateTimeField(auto_now=True)),
@@ -29,22 +31,14 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name='AgentPin',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('agent_version', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='agents.agentversion')),
-            ],
-        ),
-        migrations.CreateModel(
             name='FlowVersion',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('namespace', models.CharField(max_length=128)),
                 ('name', models.CharField(max_length=160)),
-                ('definition', models.JSONField()),
+                ('definition', apps.core.data.OrderedJSONField()),
                 ('created_at', models.DateTimeField(auto_now_add=True)),
                 ('number', models.CharField(max_length=64)),
-                ('agents', models.ManyToManyField(related_name='+', through='flows.AgentPin', to='agents.agentversion')),
                 ('flow', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='versions', to='flows.flow')),
             ],
         ),
@@ -53,16 +47,20 @@ class Migration(migrations.Migration):
             fields=[
                 ('id', models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ('host', models.CharField(max_length=32)),
-                ('status', models.CharField(choices=[('pending', 'Pending'), ('running', 'Running'), ('completed', 'Completed'), ('failed', 'Failed'), ('cancelled', 'Cancelled')], default='pending', max_length=16)),
+                ('status', models.CharField(choices=[('pending', 'Pending'), ('running', 'Running'), ('waiting', 'Waiting'), ('paused', 'Paused'), ('completed', 'Completed'), ('failed', 'Failed'), ('cancelled', 'Cancelled')], default='pending', max_length=16)),
                 ('input', models.JSONField()),
-                ('output', models.JSONField(null=True)),
+                ('primary_field', models.CharField(blank=True, max_length=128)),
+                ('carried_answers', models.JSONField(default=dict)),
+                ('output', apps.core.data.OrderedJSONField(null=True)),
                 ('error_code', models.CharField(blank=True, max_length=128)),
                 ('error_message', models.TextField(blank=True)),
                 ('error_cause', models.TextField(blank=True)),
+                ('to_redo', models.JSONField(default=list)),
                 ('lease', models.UUIDField(db_index=True, null=True)),
                 ('due_at', models.DateTimeField(db_index=True, null=True)),
                 ('lapsed_leases', models.PositiveSmallIntegerField(default=0)),
                 ('created_at', models.DateTimeField(auto_now_add=True, db_index=True)),
+                ('status_since', models.DateTimeField(default=django.utils.timezone.now)),
                 ('finished_at', models.DateTimeField(null=True)),
                 ('parent', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='children', to='flows.flowrun')),
                 ('flow_version', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='runs', to='flows.flowversion')),
@@ -76,10 +74,14 @@ class Migration(migrations.Migration):
             name='live',
             field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='flows.flowversion'),
         ),
-        migrations.AddField(
-            model_name='agentpin',
-            name='flow_version',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='flows.flowversion'),
+        migrations.CreateModel(
+            name='AgentPin',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('key', models.CharField(max_length=600)),
+                ('agent_version', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='agents.agentversion')),
+                ('flow_version', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='pins', to='flows.flowversion')),
+            ],
         ),
         migrations.CreateModel(
             name='RunStep',
@@ -87,15 +89,26 @@ class Migration(migrations.Migration):
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('position', models.PositiveIntegerField()),
                 ('name', models.CharField(max_length=128)),
-                ('output', models.JSONField(null=True)),
+                ('kind', models.CharField(max_length=16)),
+                ('label', models.CharField(blank=True, max_length=200)),
+                ('speech', models.CharField(blank=True, choices=[('reply', 'Reply'), ('part', 'Part Of Reply'), ('turn', 'Turn')], max_length=8)),
+                ('had_effect', models.BooleanField(default=False)),
+                ('inherited', models.BooleanField(default=False)),
+                ('event', models.CharField(default='completed', max_length=16)),
+                ('input', models.TextField(blank=True)),
+                ('output', apps.core.data.OrderedJSONField(null=True)),
+                ('handoff', models.CharField(blank=True, max_length=128)),
+                ('error_code', models.CharField(blank=True, max_length=128)),
+                ('error_message', models.TextField(blank=True)),
+                ('error_cause', models.TextField(blank=True)),
                 ('model', models.CharField(blank=True, max_length=256)),
                 ('input_tokens', models.PositiveBigIntegerField(default=0)),
                 ('output_tokens', models.PositiveBigIntegerField(default=0)),
                 ('truncated', models.BooleanField(default=False)),
                 ('started_at', models.DateTimeField()),
-                ('finished_at', models.DateTimeField(auto_now_add=True)),
+                ('finished_at', models.DateTimeField()),
                 ('agent_version', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='agents.agentversion')),
-                ('run', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='steps', to='flows.flowrun')),
+                ('run', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='steps', to='flows.flowrun')),
             ],
             options={
                 'verbose_name': 'step',
@@ -107,7 +120,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddConstraint(
             model_name='flowrun',
-            constraint=models.CheckConstraint(condition=models.Q(models.Q(('due_at__isnull', False), ('status__in', ['pending', 'running'])), models.Q(models.Q(('status__in', ['pending', 'running']), _negated=True), ('due_at', None), ('lease', None)), _connector='OR'), name='only_unfinished_runs_are_due'),
+            constraint=models.CheckConstraint(condition=models.Q(models.Q(('due_at__isnull', False), ('finished_at', None), ('status__in', ['pending', 'running', 'waiting', 'paused'])), models.Q(('finished_at', None), ('lease', None), ('status', 'paused')), models.Q(models.Q(('status__in', ['pending', 'running', 'waiting', 'paused']), _negated=True), ('due_at', None), ('finished_at__isnull', False), ('lease', None)), _connector='OR'), name='no_run_is_forgotten'),
         ),
         migrations.AddConstraint(
             model_name='flow',
@@ -115,7 +128,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddConstraint(
             model_name='agentpin',
-            constraint=models.UniqueConstraint(fields=('flow_version', 'agent_version'), name='unique_pin'),
+            constraint=models.UniqueConstraint(fields=('flow_version', 'key'), name='unique_pin'),
         ),
         migrations.AddConstraint(
             model_name='runstep',

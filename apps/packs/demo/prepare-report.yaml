@@ -15,9 +15,13 @@ kind: Flow
 metadata: {name: prepare-report}
 definition:
   displayName: Prepare a report
-  spec:
-    flowKind: direct
-    target: {kind: agent, id: report-writer}
+  graph:
+    steps:
+      - type: agent
+        name: report
+        agent: {resourceId: report-writer}
+        additionalInstructions: Unless you are asked otherwise, give standard detail, about 500 words.
+      - {type: output, name: done}
 ---
 apiVersion: agentstration.io/v1
 kind: Entry

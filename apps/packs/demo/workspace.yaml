@@ -13,4 +13,6 @@ definition:
   isDefault: true
   entries:
     - {name: prepare-report, role: primary}
+    - {name: guided-report, role: featured}
+    - {name: guided-request, role: featured}
     - {name: quick-answer, role: featured}

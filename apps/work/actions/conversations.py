@@ -1,6 +1,7 @@
 """What a person does to a conversation, from a page or through the API."""
 
 import uuid
+from collections.abc import Sequence
 from typing import Any
 
 from django.db import IntegrityError, transaction
@@ -11,8 +12,12 @@ from apps.core.errors import Conflict, Forbidden, Invalid, NotFound, TooFast
 from apps.dashboards.models import entries_offered_to
 from apps.entries.definitions import MAX_TEXT_CHARACTERS
 from apps.entries.forms import as_text, clean_values
-from apps.flows.actions.runs import cancel_run, delete_runs
-from apps.work.actions.turns import add_message, save_activity, start_turn, title_from
+from apps.files.models import File
+from apps.flows.actions.runs import check_input, delete_runs
+from apps.work.actions import uploads
+from apps.work.actions.access import lock_own, require_runnable, require_starter
+from apps.work.actions.notifications import announce_unread_count
+from apps.work.actions.turns import add_message, plan_run, save_activity, start_turn, title_from
 from apps.work.events import announce
 from apps.work.models import Execution, Interaction, InteractionStatus, Message, MessageRole
 from apps.workspaces.models import Membership
@@ -27,16 +32,13 @@ class IdInUse(Conflict):
         super().__init__(_("These ids were already used for something else."))
 
 
-class NothingToDo(Conflict):
-    """The conversation has moved on, so there is no such run to stop or retry."""
-
-
 def start_conversation(
     member: Membership,
     namespace: str,
     entry_name: str,
     values: dict[str, Any],
     *,
+    attachments: Sequence[Any] = (),
     interaction_id: uuid.UUID | None = None,
     message_id: uuid.UUID | None = None,
 ) -> Message:
@@ -51,6 +53,7 @@ def start_conversation(
             (earlier.workspace_id, earlier.starter_id) != (member.workspace_id, member.user_id)
             or earlier.entry_version.resource_id != f"{namespace}/{entry_name}"
             or earlier.input_values != values
+            or not _same_files(opening, attachments, earlier.field_values)
             or opening.sequence != 1
             or interaction_id not in (None, earlier.pk)
             or message_id not in (None, opening.pk)
@@ -63,9 +66,13 @@ def start_conversation(
     version = entries_offered_to(member).filter(namespace=namespace, name=entry_name).first()
     if version is None:
         raise NotFound(_("Not found."))
-    _require_role(member)
-    field_values = clean_values(version.spec.presentation, values)
-    content = as_text(field_values[version.spec.presentation.primary.name]) or version.display_name
+    member.require_right_to_work()
+    presentation = version.spec.presentation
+    field_values = clean_values(presentation, values)
+    files = uploads.resolve_file_fields(member, presentation, field_values)
+    files += uploads.attachments_for(member, presentation, attachments)
+    check_input(*plan_run(version, field_values))
+    content = as_text(field_values[presentation.primary.name]) or version.display_name
     try:
         with transaction.atomic():
             interaction = Interaction.objects.create(
@@ -80,9 +87,8 @@ def start_conversation(
                 field_values=field_values,
                 last_activity_at=timezone.now(),
             )
-            opening = _add_request(interaction, content, message_id)
+            opening = _add_request(interaction, content, files, message_id)
             start_turn(interaction, opening, None)
-            save_activity(interaction)
             return opening
     except IntegrityError:
         # A twin of this request, such as a double click, committed first.
@@ -106,59 +112,47 @@ def send_message(
     interaction_id: uuid.UUID,
     content: str,
     *,
+    attachments: Sequence[Any] = (),
     message_id: uuid.UUID | None = None,
 ) -> Message:
     """Stored at once, and answered when the turns before it have ended."""
-    interaction = _lock_own(member, interaction_id)
+    interaction = lock_own(member, interaction_id)
     content = _clean_content(content)
     if message_id and (earlier := Message.objects.filter(pk=message_id).first()):
         same = (earlier.interaction_id, earlier.role, earlier.content)
-        if same != (interaction.pk, MessageRole.USER, content):
+        if same != (interaction.pk, MessageRole.USER, content) or earlier.question_id:
+            raise IdInUse
+        if not _same_files(earlier, attachments, {}):
             raise IdInUse
         return earlier
     if refusal := follow_up_refusal(member, interaction):
         raise refusal
     if interaction.turn_count - interaction.current_turn >= MAX_WAITING_FOLLOW_UPS:
         raise TooFast(_("%d messages are waiting for a reply already.") % MAX_WAITING_FOLLOW_UPS)
-    message = _add_request(interaction, content, message_id)
-    if not interaction.is_processing:
+    version = interaction.entry_version
+    files = uploads.attachments_for(member, version.spec.presentation, attachments)
+    check_input(*plan_run(version, interaction.field_values, content))
+    message = _add_request(interaction, content, files, message_id)
+    if interaction.has_active_run:
+        save_activity(interaction)
+    else:
         start_turn(interaction, message, interaction.latest_execution().run)
-    save_activity(interaction)
     return message
 
 
 def follow_up_refusal(member: Membership, interaction: Interaction) -> Forbidden | Conflict | None:
     """Why the member cannot write here now. Pages show the reason in place of the composer."""
     try:
-        _require_starter(member, interaction)
-        _require_runnable(member, interaction)
+        require_starter(member, interaction)
+        if interaction.open_question_id and member.may_run_work:
+            return Conflict(_("Answer the question above to continue."), code="question_open")
+        require_runnable(member, interaction)
     except (Forbidden, Conflict) as refusal:
         return refusal
     if not interaction.entry_version.spec.behavior.takes_follow_ups:
         message = _("This kind of request takes no follow-ups. Start a new one.")
         return Conflict(message, code="conversation_closed")
     return None
-
-
-@transaction.atomic
-def stop_reply(member: Membership, interaction_id: uuid.UUID, *, turn: int | None = None) -> None:
-    """With `turn`, a late or repeated click cannot stop the turn that came next."""
-    interaction = _lock_own(member, interaction_id)
-    if not interaction.is_processing or turn not in (None, interaction.current_turn):
-        raise NothingToDo(_("There is nothing to stop."), code="not_running")
-    cancel_run(interaction.latest_execution().run)
-
-
-@transaction.atomic
-def retry_turn(member: Membership, interaction_id: uuid.UUID) -> None:
-    """A new run for the last request. The run that failed or was stopped stays as it is."""
-    interaction = _lock_own(member, interaction_id)
-    _require_runnable(member, interaction)
-    latest = interaction.latest_execution()
-    if not latest.may_be_retried:
-        raise NothingToDo(_("There is nothing to retry."), code="not_retryable")
-    start_turn(interaction, latest.trigger, latest.run)
-    save_activity(interaction)
 
 
 @transaction.atomic
@@ -169,7 +163,7 @@ def update_conversation(
     title: str | None = None,
     shared: bool | None = None,
 ) -> None:
-    interaction = _lock_own(member, interaction_id)
+    interaction = lock_own(member, interaction_id)
     if title is not None:
         interaction.title = " ".join(title.split())
         if not 0 < len(interaction.title) <= 200:
@@ -186,13 +180,17 @@ def update_conversation(
 @transaction.atomic
 def delete_conversation(member: Membership, interaction_id: uuid.UUID) -> None:
     """Its runs go too, since they hold its text. One that is active ends with its lease."""
-    interaction = _lock_own(member, interaction_id)
+    interaction = lock_own(member, interaction_id)
     announce(interaction, "InteractionDeleted")
+    uploads.release_files(interaction)
+    announce_unread_count(interaction.workspace_id, interaction.starter_id)
     delete_runs(list(interaction.executions.values_list("run", flat=True)))
     interaction.delete()
 
 
-def _add_request(interaction: Interaction, content: str, message_id: uuid.UUID | None) -> Message:
+def _add_request(
+    interaction: Interaction, content: str, files: list[File], message_id: uuid.UUID | None
+) -> Message:
     # Deltas give away a reply's id before its message exists.
     if message_id and Execution.objects.filter(reply_id=message_id).exists():
         raise IdInUse
@@ -203,6 +201,7 @@ def _add_request(interaction: Interaction, content: str, message_id: uuid.UUID |
         turn=interaction.turn_count,
         role=MessageRole.USER,
         content=content,
+        attachments=uploads.attach(interaction, files),
     )
 
 
@@ -217,28 +216,8 @@ def _clean_content(content: str) -> str:
     return content
 
 
-def _lock_own(member: Membership, interaction_id: uuid.UUID) -> Interaction:
-    # No joins: after waiting for the lock, PostgreSQL would not read joined rows again.
-    visible = Interaction.objects.visible_to(member).select_for_update()
-    interaction = visible.filter(pk=interaction_id).first()
-    if interaction is None:
-        raise NotFound(_("Not found."))
-    _require_starter(member, interaction)
-    return interaction
-
-
-def _require_starter(member: Membership, interaction: Interaction) -> None:
-    if interaction.starter_id != member.user_id:
-        raise Forbidden(_("Only the person who started this conversation can write in it."))
-
-
-def _require_role(member: Membership) -> None:
-    if not member.may_run_work:
-        raise Forbidden(_("You can read in this workspace, but not send requests."))
-
-
-def _require_runnable(member: Membership, interaction: Interaction) -> None:
-    _require_role(member)
-    if not entries_offered_to(member).filter(entry=interaction.entry_version.entry_id).exists():
-        message = _("This kind of request is no longer offered here.")
-        raise Conflict(message, code="entry_unavailable")
+def _same_files(message: Message, ids: Sequence[Any], field_values: dict[str, Any]) -> bool:
+    """Whether a repeat names the attachments that the message has, apart from its file fields'."""
+    in_fields = str(field_values)
+    stored = {file["id"] for file in message.attachments}
+    return all(pk in in_fields for pk in stored ^ set(map(str, ids)))

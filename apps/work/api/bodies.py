@@ -1,12 +1,24 @@
 """The bodies, queries and composite answers of the work routes."""
 
+import uuid
 from typing import Any
 
 from rest_framework import serializers
 
 from apps.core.definitions import nearest
 from apps.work.models import TaskStatus
-from apps.work.serializers import InteractionSerializer, MessageSerializer, TaskSerializer
+from apps.work.serializers import (
+    InteractionSerializer,
+    MessageSerializer,
+    OptionSerializer,
+    PendingActionSerializer,
+    TaskSerializer,
+)
+
+ACTION_KINDS = [
+    *["requestInput", "requestChoice", "requestConfirmation"],
+    *["createTask", "respond", "showResult", "showError"],
+]
 
 
 class Body(serializers.Serializer):
@@ -22,12 +34,16 @@ class Body(serializers.Serializer):
 
 class Sending(Body):
     messageId = serializers.UUIDField(required=False, allow_null=True)
-    attachments = serializers.ListField(required=False, allow_null=True)
+    attachments = serializers.ListField(
+        required=False, allow_null=True, help_text="Uploads, by id."
+    )
     projectId = serializers.UUIDField(required=False, allow_null=True)
 
-    def validate_attachments(self, value: list[Any] | None) -> None:
-        if value:
-            raise serializers.ValidationError("This release does not support attachments.")
+    def validate_attachments(self, ids: list[Any] | None) -> list[uuid.UUID]:
+        try:
+            return [uuid.UUID(str(pk)) for pk in ids or ()]
+        except ValueError:
+            raise serializers.ValidationError("Give the ids that uploading returned.") from None
 
     def validate_projectId(self, value: object) -> None:
         if value:
@@ -51,20 +67,57 @@ class InteractionChangeSerializer(Body):
 class InteractionFilterSerializer(serializers.Serializer):
     q = serializers.CharField(required=False, max_length=200, help_text="In a title or message.")
     entry = serializers.CharField(required=False, max_length=300, help_text="An Entry's id.")
-    projectId = serializers.ChoiceField(["none"], required=False)
+    projectId = serializers.RegexField(r"^(none|[0-9a-fA-F-]{36})$", required=False)
 
 
 class TaskFilterSerializer(serializers.Serializer):
     status = serializers.ChoiceField(TaskStatus.choices, required=False)
 
 
+class NotificationFilterSerializer(serializers.Serializer):
+    unreadOnly = serializers.BooleanField(required=False)
+
+
+class CountSerializer(serializers.Serializer):
+    count = serializers.IntegerField()
+
+
+class UploadSerializer(serializers.Serializer):
+    file = serializers.FileField(allow_empty_file=True)
+
+
+class TokenSerializer(serializers.Serializer):
+    resumeToken = serializers.CharField()
+
+
+class ResponseSerializer(Body):
+    """Lenient, since the state of the question is checked before the token and the values."""
+
+    resumeToken = serializers.JSONField(required=False, allow_null=True)
+    values = serializers.JSONField(required=False, allow_null=True)
+    version = serializers.IntegerField(required=False, allow_null=True)
+
+
 class ActionSerializer(serializers.Serializer):
-    kind = serializers.ChoiceField(["createTask", "respond", "showError"])
-    taskId = serializers.UUIDField(required=False)
+    kind = serializers.ChoiceField(ACTION_KINDS)
     title = serializers.CharField(required=False)
-    content = serializers.CharField(required=False)
     description = serializers.CharField(required=False)
+    content = serializers.CharField(required=False)
+    taskId = serializers.UUIDField(required=False)
+    pendingActionId = serializers.UUIDField(required=False)
+    resumeToken = serializers.CharField(required=False)
+    fieldName = serializers.CharField(required=False)
+    options = OptionSerializer(many=True, required=False)
+    text = serializers.CharField(required=False)
+    structured = serializers.JSONField(required=False)
     code = serializers.CharField(required=False)
+
+
+class AnsweredSerializer(serializers.Serializer):
+    pendingAction = PendingActionSerializer()
+    nextAction = ActionSerializer(allow_null=True)
+    interaction = InteractionSerializer()
+    task = TaskSerializer(allow_null=True)
 
 
 class AcceptedSerializer(serializers.Serializer):

@@ -9,7 +9,7 @@ from rest_framework.serializers import Serializer
 
 from apps.core.api.reading import read
 from apps.core.definitions import DEFAULT_NAMESPACE, split_id
-from apps.work.actions import conversations
+from apps.work.actions import control, conversations
 from apps.work.api import bodies
 from apps.work.api.outcomes import PREFER, accepted
 from apps.work.models import Interaction, InteractionQuerySet, Message
@@ -37,10 +37,11 @@ class Submit(WorkspaceView):
             namespace,
             entry,
             body["values"],
+            attachments=body.get("attachments") or (),
             interaction_id=body.get("interactionId"),
             message_id=body.get("messageId"),
         )
-        return accepted(request, opening, 201)
+        return accepted(request, self.member, opening, 201)
 
 
 @extend_schema_view(get=extend_schema(parameters=[bodies.InteractionFilterSerializer]))
@@ -53,6 +54,8 @@ class InteractionList(WorkspaceListView):
     def get_queryset(self) -> QuerySet[Interaction]:
         wanted = read(bodies.InteractionFilterSerializer, self.request.query_params)
         interactions = _visible(self.member)
+        if wanted.get("projectId", "none") != "none":
+            return interactions.none()
         if words := wanted.get("q"):
             interactions = interactions.mentioning(words)
         if entry_id := wanted.get("entry"):
@@ -110,9 +113,13 @@ class Messages(InteractionView, WorkspaceListView):
     def post(self, request: Request, **kwargs: Any) -> Response:
         body = read(bodies.FollowUpSerializer, request.data)
         message = conversations.send_message(
-            self.member, self.interaction.pk, body["content"], message_id=body.get("messageId")
+            self.member,
+            self.interaction.pk,
+            body["content"],
+            attachments=body.get("attachments") or (),
+            message_id=body.get("messageId"),
         )
-        return accepted(request, message, 202)
+        return accepted(request, self.member, message, 202)
 
 
 class Stop(InteractionView):
@@ -122,16 +129,16 @@ class Stop(InteractionView):
 
     @extend_schema(request=None, responses=InteractionSerializer)
     def post(self, request: Request, **kwargs: Any) -> Response:
-        conversations.stop_reply(self.member, self.interaction.pk)
+        control.cancel_turn(self.member, self.interaction.pk)
         return self.as_it_is_now()
 
 
 class Retry(InteractionView):
-    """Answer the last request again, after it failed or was stopped."""
+    """Go on with the last request, from where it failed or was stopped."""
 
     serializer_class = Serializer
 
     @extend_schema(request=None, responses=InteractionSerializer)
     def post(self, request: Request, **kwargs: Any) -> Response:
-        conversations.retry_turn(self.member, self.interaction.pk)
+        control.retry_turn(self.member, self.interaction.pk)
         return self.as_it_is_now()

@@ -1,14 +1,23 @@
+from collections.abc import Callable
 from typing import Any
 
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.serializers import Serializer
 
 from apps.core.api.reading import read
+from apps.work.actions import control
 from apps.work.api.bodies import TaskFilterSerializer
-from apps.work.models import Result, Task
-from apps.work.serializers import ResultSerializer, TaskSerializer
+from apps.work.models import Activity, Artifact, Result, Task
+from apps.work.serializers import (
+    ActivitySerializer,
+    ArtifactSerializer,
+    ResultSerializer,
+    TaskSerializer,
+)
 from apps.workspaces.api import WorkspaceDetailView, WorkspaceListView, WorkspaceView
 
 
@@ -53,3 +62,58 @@ class Results(TaskView, WorkspaceListView):
 
     def get_queryset(self) -> QuerySet[Result]:
         return self.task.results.select_related("run").defer("run__input", "run__output")
+
+
+class Activities(TaskView, WorkspaceListView):
+    """What has happened, oldest first."""
+
+    serializer_class = ActivitySerializer
+    ordering = ["sequence"]
+
+    def get_queryset(self) -> QuerySet[Activity]:
+        return self.task.activities.all()
+
+
+class Artifacts(TaskView, WorkspaceListView):
+    """The files that the Flow delivered, oldest first. Each has its bytes under `content`."""
+
+    serializer_class = ArtifactSerializer
+    ordering = ["sequence"]
+
+    def get_queryset(self) -> QuerySet[Artifact]:
+        return self.task.artifacts.select_related("file")
+
+
+class Control(TaskView):
+    serializer_class = Serializer
+    act: Callable[..., None]
+
+    @extend_schema(request=None, responses=TaskSerializer)
+    def post(self, request: Request, **kwargs: Any) -> Response:
+        type(self).act(self.member, self.task.interaction_id)
+        task = get_object_or_404(Task.objects.select_related("interaction"), pk=self.task.pk)
+        return Response(TaskSerializer(task).data)
+
+
+class Pause(Control):
+    """Let the step in progress finish, and begin no other."""
+
+    act = control.pause_turn
+
+
+class Resume(Control):
+    """Go on after a pause."""
+
+    act = control.resume_turn
+
+
+class Cancel(Control):
+    """End the active run at once, and withdraw its question."""
+
+    act = control.cancel_turn
+
+
+class Retry(Control):
+    """Go on from the step that failed or was cancelled. Earlier steps and answers stand."""
+
+    act = control.retry_turn

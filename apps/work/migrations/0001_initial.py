@@ -1,4 +1,6 @@
+import apps.core.data
 import django.db.models.deletion
+import django.utils.timezone
 import uuid
 from django.conf import settings
 from django.db import migrations, models
@@ -10,6 +12,7 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ('entries', '0001_initial'),
+        ('files', '0001_initial'),
         ('flows', '0001_initial'),
         ('workspaces', '0001_initial'),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
@@ -22,7 +25,7 @@ class Migration(migrations.Migration):
                 ('id', models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ('title', models.CharField(max_length=200)),
                 ('shared', models.BooleanField(default=False)),
-                ('status', models.CharField(choices=[('processing', 'Processing'), ('idle', 'Idle'), ('failed', 'Failed')], max_length=16)),
+                ('status', models.CharField(choices=[('processing', 'Processing'), ('waitingForUser', 'Waiting'), ('idle', 'Idle'), ('failed', 'Failed')], max_length=16)),
                 ('input_values', models.JSONField()),
                 ('field_values', models.JSONField()),
                 ('message_count', models.PositiveIntegerField(default=0)),
@@ -31,6 +34,7 @@ class Migration(migrations.Migration):
                 ('started_at', models.DateTimeField(auto_now_add=True)),
                 ('last_activity_at', models.DateTimeField()),
                 ('entry_version', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='interactions', to='entries.entryversion')),
+                ('files', models.ManyToManyField(related_name='interactions', to='files.file')),
                 ('starter', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='interactions', to=settings.AUTH_USER_MODEL)),
                 ('workspace', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='interactions', to='workspaces.workspace')),
             ],
@@ -45,6 +49,7 @@ class Migration(migrations.Migration):
                 ('content', models.TextField()),
                 ('ending', models.CharField(blank=True, choices=[('stopped', 'Stopped'), ('truncated', 'Truncated'), ('failed', 'Failed')], max_length=16)),
                 ('participant', models.CharField(blank=True, max_length=200)),
+                ('attachments', models.JSONField(default=list)),
                 ('created_at', models.DateTimeField(auto_now_add=True)),
                 ('interaction', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='messages', to='work.interaction')),
             ],
@@ -55,18 +60,74 @@ class Migration(migrations.Migration):
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('reply_id', models.UUIDField(default=uuid.uuid4, unique=True)),
                 ('active', models.BooleanField(default=True)),
+                ('last_spoken', models.PositiveIntegerField(null=True)),
                 ('run', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='execution', to='flows.flowrun')),
                 ('interaction', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='executions', to='work.interaction')),
                 ('trigger', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='executions', to='work.message')),
             ],
         ),
         migrations.CreateModel(
+            name='PendingAction',
+            fields=[
+                ('id', models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
+                ('kind', models.CharField(choices=[('input', 'Input'), ('confirmation', 'Confirmation'), ('choice', 'Choice'), ('file', 'File'), ('approval', 'Approval')], max_length=16)),
+                ('status', models.CharField(choices=[('pending', 'Pending'), ('completed', 'Completed'), ('cancelled', 'Cancelled'), ('expired', 'Expired')], default='pending', max_length=16)),
+                ('version', models.PositiveIntegerField(default=1)),
+                ('title', models.TextField()),
+                ('description', models.TextField(blank=True)),
+                ('field_name', models.CharField(max_length=128)),
+                ('options', models.JSONField(default=list)),
+                ('response', models.JSONField(null=True)),
+                ('created_at', models.DateTimeField(auto_now_add=True)),
+                ('expires_at', models.DateTimeField()),
+                ('resolved_at', models.DateTimeField(null=True)),
+                ('execution', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='questions', to='work.execution')),
+                ('interaction', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='questions', to='work.interaction')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Notification',
+            fields=[
+                ('id', models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
+                ('kind', models.CharField(choices=[('actionRequired', 'Action Required'), ('taskCompleted', 'Task Completed'), ('taskFailed', 'Task Failed'), ('information', 'Information')], max_length=16)),
+                ('title', models.CharField(max_length=200)),
+                ('created_at', models.DateTimeField(auto_now_add=True)),
+                ('read_at', models.DateTimeField(null=True)),
+                ('interaction', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='notifications', to='work.interaction')),
+                ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
+                ('workspace', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='workspaces.workspace')),
+                ('question', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='work.pendingaction')),
+            ],
+        ),
+        migrations.AddField(
+            model_name='message',
+            name='question',
+            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='messages', to='work.pendingaction'),
+        ),
+        migrations.AddField(
+            model_name='interaction',
+            name='open_question',
+            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='work.pendingaction'),
+        ),
+        migrations.CreateModel(
+            name='ResumeToken',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('digest', models.CharField(max_length=64)),
+                ('question', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='tokens', to='work.pendingaction')),
+                ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
+            ],
+        ),
+        migrations.CreateModel(
             name='Task',
             fields=[
                 ('id', models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
-                ('status', models.CharField(choices=[('pending', 'Pending'), ('running', 'Running'), ('completed', 'Completed'), ('failed', 'Failed'), ('cancelled', 'Cancelled')], default='pending', max_length=16)),
+                ('status', models.CharField(choices=[('pending', 'Queued'), ('running', 'Running'), ('actionRequired', 'Needs you'), ('paused', 'Paused'), ('completed', 'Completed'), ('failed', 'Failed'), ('cancelled', 'Cancelled')], default='pending', max_length=16)),
                 ('error_code', models.CharField(blank=True, max_length=128)),
                 ('error_message', models.TextField(blank=True)),
+                ('activity_count', models.PositiveIntegerField(default=0)),
+                ('result_count', models.PositiveIntegerField(default=0)),
+                ('artifact_count', models.PositiveIntegerField(default=0)),
                 ('created_at', models.DateTimeField(auto_now_add=True)),
                 ('updated_at', models.DateTimeField(auto_now=True)),
                 ('interaction', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='task', to='work.interaction')),
@@ -77,20 +138,63 @@ class Migration(migrations.Migration):
             fields=[
                 ('id', models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ('sequence', models.PositiveIntegerField()),
+                ('turn', models.PositiveIntegerField()),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
                 ('title', models.CharField(max_length=200)),
-                ('content', models.JSONField()),
-                ('created_at', models.DateTimeField(auto_now_add=True)),
+                ('content', apps.core.data.OrderedJSONField(null=True)),
                 ('run', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='flows.flowrun')),
-                ('task', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='results', to='work.task')),
+                ('task', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='results', to='work.task')),
             ],
+            options={
+                'abstract': False,
+            },
+        ),
+        migrations.CreateModel(
+            name='Artifact',
+            fields=[
+                ('id', models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
+                ('sequence', models.PositiveIntegerField()),
+                ('turn', models.PositiveIntegerField()),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('file', models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, related_name='artifact', to='files.file')),
+                ('task', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='artifacts', to='work.task')),
+            ],
+            options={
+                'abstract': False,
+            },
+        ),
+        migrations.CreateModel(
+            name='Activity',
+            fields=[
+                ('id', models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
+                ('sequence', models.PositiveIntegerField()),
+                ('turn', models.PositiveIntegerField()),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('type', models.CharField(choices=[('taskStarted', 'Work began'), ('taskPaused', 'Paused'), ('taskResumed', 'Resumed'), ('taskCompleted', 'Completed'), ('taskFailed', 'Failed'), ('taskCancelled', 'Cancelled'), ('progressStarted', 'Preparing a response'), ('progressCompleted', 'Response prepared'), ('progressFailed', 'This did not work'), ('actionRequired', 'Waiting for an answer'), ('actionResolved', 'Question answered')], max_length=24)),
+                ('title', models.CharField(max_length=200)),
+                ('participant', models.CharField(blank=True, max_length=200)),
+                ('position', models.PositiveIntegerField(null=True)),
+                ('task', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='activities', to='work.task')),
+            ],
+            options={
+                'abstract': False,
+            },
+        ),
+        migrations.AddConstraint(
+            model_name='execution',
+            constraint=models.UniqueConstraint(condition=models.Q(('active', True)), fields=('interaction',), name='one_active_run'),
+        ),
+        migrations.AddConstraint(
+            model_name='pendingaction',
+            constraint=models.UniqueConstraint(condition=models.Q(('status', 'pending')), fields=('interaction',), name='one_open_question'),
         ),
         migrations.AddIndex(
-            model_name='interaction',
-            index=models.Index(fields=['workspace', 'starter', '-last_activity_at'], name='own_recent'),
+            model_name='notification',
+            index=models.Index(fields=['workspace', 'user', '-created_at'], name='notifications_recent'),
         ),
         migrations.AddIndex(
-            model_name='interaction',
-            index=models.Index(condition=models.Q(('shared', True)), fields=['workspace', '-last_activity_at'], name='shared_recent'),
+            model_name='notification',
+            index=models.Index(condition=models.Q(('read_at', None)), fields=['workspace', 'user'], name='notifications_unread'),
         ),
         migrations.AddIndex(
             model_name='message',
@@ -100,12 +204,28 @@ class Migration(migrations.Migration):
             model_name='message',
             constraint=models.UniqueConstraint(fields=('interaction', 'sequence'), name='message_order'),
         ),
-        migrations.AddConstraint(
-            model_name='execution',
-            constraint=models.UniqueConstraint(condition=models.Q(('active', True)), fields=('interaction',), name='one_active_run'),
+        migrations.AddIndex(
+            model_name='interaction',
+            index=models.Index(fields=['workspace', 'starter', '-last_activity_at'], name='own_recent'),
+        ),
+        migrations.AddIndex(
+            model_name='interaction',
+            index=models.Index(condition=models.Q(('shared', True)), fields=['workspace', '-last_activity_at'], name='shared_recent'),
         ),
         migrations.AddConstraint(
             model_name='result',
             constraint=models.UniqueConstraint(fields=('task', 'sequence'), name='result_order'),
+        ),
+        migrations.AddConstraint(
+            model_name='artifact',
+            constraint=models.UniqueConstraint(fields=('task', 'sequence'), name='artifact_order'),
+        ),
+        migrations.AddIndex(
+            model_name='activity',
+            index=models.Index(fields=['task', 'turn'], name='activity_turn'),
+        ),
+        migrations.AddConstraint(
+            model_name='activity',
+            constraint=models.UniqueConstraint(fields=('task', 'sequence'), name='activity_order'),
         ),
     ]

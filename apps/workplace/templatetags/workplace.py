@@ -1,20 +1,34 @@
 import re
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
 from django import template
 from django.utils import timezone
+from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
-from django.utils.timesince import timesince
+from django.utils.timesince import timesince, timeuntil
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from lucide import IconDoesNotExist
 from lucide.templatetags.lucide import lucide
 
 from apps.core.markdown import render_markdown
+from apps.files.models import File
+from apps.work.models import Message
+from apps.work.projection.conversation import reply_text
 
 register = template.Library()
 
 FALLBACK_ICON = "message-square"
+_FILE_KINDS = {
+    ".docx": gettext_lazy("Word document"),
+    ".xlsx": gettext_lazy("Excel workbook"),
+    ".csv": gettext_lazy("CSV table"),
+    ".html": gettext_lazy("Web page"),
+    ".md": gettext_lazy("Markdown text"),
+    ".txt": gettext_lazy("Text"),
+    ".json": gettext_lazy("Data file"),
+}
 
 
 @register.simple_tag
@@ -28,10 +42,40 @@ def icon(name: str) -> SafeString:
 
 
 @register.filter
-def ago(moment: datetime) -> str:
-    if timezone.now() - moment < timedelta(minutes=1):
-        return _("just now")
-    return _("%s ago") % timesince(moment, depth=1)
+def ago(moment: datetime) -> SafeString:
+    recent = timezone.now() - moment < timedelta(minutes=1)
+    words = _("just now") if recent else _("%s ago") % timesince(moment, depth=1)
+    return format_html('<time datetime="{}">{}</time>', moment.isoformat(), words)
+
+
+@register.filter
+def local_time(value: object) -> object:
+    """The page's script rewrites it in the reader's zone. Anything but a time passes as it is."""
+    if not isinstance(value, datetime):
+        return value
+    words = f"{value.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    return format_html('<time datetime="{}" data-local>{}</time>', value.isoformat(), words)
+
+
+@register.filter
+def time_left(deadline: datetime) -> str:
+    if deadline - timezone.now() < timedelta(minutes=1):
+        return _("Expires in under a minute")
+    # Rounded, or a question asked just now for 7 days would have 6 left.
+    return _("Expires in %s") % timeuntil(deadline + (deadline - timezone.now()) / 50, depth=1)
+
+
+@register.filter
+def file_kind(file: File) -> str:
+    return str(_FILE_KINDS.get(file.extension, _("File")))
+
+
+@register.filter
+def answer_words(message: Message) -> str:
+    """A choice is recorded by its value, and read by its label."""
+    options = message.question.options if message.question else []
+    return next((o["label"] for o in options if o["value"] == message.content), message.content)
 
 
 register.filter("markdown", render_markdown)
+register.filter("reply_text", reply_text)

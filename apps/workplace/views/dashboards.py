@@ -7,6 +7,7 @@ from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods, require_safe
 from django_htmx.http import push_url, retarget, trigger_client_event
@@ -17,10 +18,20 @@ from apps.entries.forms import EntryForm
 from apps.entries.models import EntryVersion
 from apps.work.actions.conversations import IdInUse, start_conversation
 from apps.work.models import Interaction
-from apps.workplace.forms import SendIds
+from apps.workplace.forms import ATTACHMENTS, SendIds, zone_of
 from apps.workplace.views.conversations import render_conversation
-from apps.workplace.views.shell import conversations_of, is_htmx, member_view, render_page
+from apps.workplace.views.notifications import news_for, questions_for
+from apps.workplace.views.shell import (
+    conversations_of,
+    is_htmx,
+    member_view,
+    render_fragment,
+    render_page,
+)
+from apps.workplace.views.tasks import tasks_of
 from apps.workspaces.models import Membership
+
+SUMMARY_ROWS = 4
 
 
 @login_required
@@ -41,7 +52,7 @@ def workspace_home(request: HttpRequest, member: Membership) -> HttpResponse:
 def _default_dashboard(request: HttpRequest, member: Membership) -> HttpResponse:
     if default := Dashboard.objects.visible_to(member).first():
         return redirect("dashboard", member.workspace.name, default.name)
-    return render_page(request, member, "workplace/dashboard.html", {"section": "home"})
+    return render_page(request, member, "dashboard.html", {"section": "home", **_summaries(member)})
 
 
 @member_view
@@ -49,19 +60,37 @@ def _default_dashboard(request: HttpRequest, member: Membership) -> HttpResponse
 def dashboard(request: HttpRequest, member: Membership, dashboard: str) -> HttpResponse:
     dashboards = Dashboard.objects.visible_to(member)
     current = get_object_or_404(dashboards, name=dashboard)
-    by_role: dict[str, list[Any]] = {role: [] for role in PlacementRole.values}
+    placed: dict[str, list[Any]] = {role: [] for role in PlacementRole.values}
     for placement in current.placements.published():
-        by_role[placement.role].append(placement.entry.live)
-    primary = next(iter(by_role[PlacementRole.PRIMARY]), None)
+        placed[placement.role].append(placement.entry.live)
+    if is_htmx(request):
+        return render_fragment(request, member, "dashboard.html#offers", {"placed": placed})
+    primary = next(iter(placed[PlacementRole.PRIMARY]), None)
     context = {
         "section": "home",
         "dashboard": current,
         "dashboards": dashboards,
-        "cards": by_role[PlacementRole.FEATURED] + by_role[PlacementRole.STANDARD],
-        "latest": conversations_of(member).values("pk", "title", "status", "last_activity_at")[:4],
+        "placed": placed,
+        **_summaries(member),
         **(_composer(primary, _entry_form(primary), SendIds()) if primary else {}),
     }
-    return render_page(request, member, "workplace/dashboard.html", context, entry=primary)
+    return render_page(request, member, "dashboard.html", context, entry=primary)
+
+
+def _summaries(member: Membership) -> dict[str, Any]:
+    """The Workspace's work, whichever Dashboard is open. Each is read only if it is drawn."""
+    return {
+        "latest": conversations_of(member)[:SUMMARY_ROWS],
+        "tasks": tasks_of(member)[:SUMMARY_ROWS],
+        "questions": questions_for(member)[:SUMMARY_ROWS],
+        "news": news_for(member).filter(read_at=None)[:SUMMARY_ROWS],
+    }
+
+
+@member_view
+@require_safe
+def summary(request: HttpRequest, member: Membership, part: str) -> HttpResponse:
+    return render_fragment(request, member, f"dashboard.html#{part}", _summaries(member))
 
 
 @member_view
@@ -71,11 +100,13 @@ def entry(request: HttpRequest, member: Membership, namespace: str, entry: str) 
     if request.method == "POST":
         return _submit(request, member, version)
     context = _composer(version, _entry_form(version), SendIds())
-    return render_page(request, member, "workplace/entry.html", context, entry=version)
+    return render_page(request, member, "entry.html", context, entry=version)
 
 
 def _submit(request: HttpRequest, member: Membership, version: EntryVersion) -> HttpResponse:
     form, ids = _entry_form(version, request.POST), SendIds(request.POST)
+    with timezone.override(zone_of(request.POST)):
+        form.full_clean()
     if not ids.is_valid():
         ids = SendIds()
         form.add_error(None, _("This form was out of date. Send it again."))
@@ -86,6 +117,7 @@ def _submit(request: HttpRequest, member: Membership, version: EntryVersion) -> 
                 version.namespace,
                 version.name,
                 form.submitted(),
+                attachments=request.POST.getlist(ATTACHMENTS),
                 interaction_id=ids.cleaned_data["interaction"],
                 message_id=ids.cleaned_data["message"],
             )
@@ -100,9 +132,8 @@ def _submit(request: HttpRequest, member: Membership, version: EntryVersion) -> 
                 form.add_error(field if field in form.fields else None, " ".join(faults))
     context = _composer(version, form, ids)
     if is_htmx(request):
-        context |= {"member": member, "workspace": member.workspace}
-        return render(request, "workplace/_entry_form.html", context, status=422)
-    return render_page(request, member, "workplace/entry.html", context, entry=version, status=422)
+        return render_fragment(request, member, "_entry_form.html", context, 422)
+    return render_page(request, member, "entry.html", context, entry=version, status=422)
 
 
 def _open(request: HttpRequest, member: Membership, interaction: Interaction) -> HttpResponse:

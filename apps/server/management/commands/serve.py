@@ -2,7 +2,7 @@ from typing import Any
 
 from django.conf import settings
 
-from apps.flows.actions.runs import expire_all_leases
+from apps.flows.actions.working import expire_all_leases
 from apps.server.http import listen, serve_http
 from apps.server.install import prepare_install, sole_server
 from apps.server.management.commands import web

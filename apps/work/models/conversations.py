@@ -1,16 +1,22 @@
 import re
 import uuid
+from typing import TYPE_CHECKING
 
 from django.conf import settings
 from django.db import models
 
 from apps.entries.models import EntryVersion
+from apps.files.models import File
 from apps.flows.models import FlowRun, RunStatus
 from apps.workspaces.models import Membership, Workspace
+
+if TYPE_CHECKING:
+    from apps.work.models.tasks import Task
 
 
 class InteractionStatus(models.TextChoices):
     PROCESSING = "processing"
+    WAITING = "waitingForUser"
     IDLE = "idle"
     FAILED = "failed"
 
@@ -45,6 +51,9 @@ class Interaction(models.Model):
     # Exactly what was submitted, and the same after checking and with defaults.
     input_values = models.JSONField()
     field_values = models.JSONField()
+    open_question = models.ForeignKey("PendingAction", models.SET_NULL, null=True, related_name="+")
+    # Everything uploaded to it, by any of its messages.
+    files = models.ManyToManyField(File, related_name="interactions")
     message_count = models.PositiveIntegerField(default=0)
     # Turns after the current one are follow-ups that wait for it to end.
     turn_count = models.PositiveIntegerField(default=0)
@@ -77,11 +86,18 @@ class Interaction(models.Model):
         return self.status == InteractionStatus.PROCESSING
 
     @property
+    def has_active_run(self) -> bool:
+        return self.status in (InteractionStatus.PROCESSING, InteractionStatus.WAITING)
+
+    @property
     def task_or_none(self) -> "Task | None":
         return getattr(self, "task", None)
 
     def latest_execution(self) -> "Execution":
-        return self.executions.select_related("run", "trigger").latest("pk")
+        execution = self.executions.select_related("run__flow_version", "trigger").latest("pk")
+        # The run's host reads and changes this very Interaction through it.
+        execution.run.execution = execution
+        return execution
 
 
 class MessageRole(models.TextChoices):
@@ -112,6 +128,12 @@ class Message(models.Model):
     ending = models.CharField(max_length=16, choices=Ending, blank=True)
     # Stored only where the Entry shows participants.
     participant = models.CharField(max_length=200, blank=True)
+    # The question that it asks or, from a user, answers.
+    question = models.ForeignKey(
+        "PendingAction", models.CASCADE, null=True, related_name="messages"
+    )
+    # The `File.summary` of each.
+    attachments = models.JSONField(default=list)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -124,45 +146,17 @@ class Message(models.Model):
         return str(self.pk)
 
 
-class TaskStatus(models.TextChoices):
-    PENDING = "pending"
-    RUNNING = "running"
-    COMPLETED = "completed"
-    FAILED = "failed"
-    CANCELLED = "cancelled"
-
-
-class TaskQuerySet(models.QuerySet["Task"]):
-    def visible_to(self, member: Membership) -> "TaskQuerySet":
-        return self.filter(interaction__in=Interaction.objects.visible_to(member))
-
-
-class Task(models.Model):
-    """The one living face of all of a conversation's runs."""
-
-    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
-    interaction = models.OneToOneField(Interaction, models.CASCADE, related_name="task")
-    status = models.CharField(max_length=16, choices=TaskStatus, default=TaskStatus.PENDING)
-    error_code = models.CharField(max_length=128, blank=True)
-    error_message = models.TextField(blank=True)
-    created_at = models.DateTimeField(auto_now_add=True)
-    updated_at = models.DateTimeField(auto_now=True)
-
-    objects = TaskQuerySet.as_manager()
-
-    def __str__(self) -> str:
-        return str(self.pk)
-
-
 class Execution(models.Model):
     """Ties one run to the conversation and the message that it answers."""
 
     run = models.OneToOneField(FlowRun, models.CASCADE, related_name="execution")
     interaction = models.ForeignKey(Interaction, models.CASCADE, related_name="executions")
     trigger = models.ForeignKey(Message, models.CASCADE, related_name="executions")
-    # The id of the message that will end the run, known in advance for its deltas.
+    # The id of the next message from this run, known in advance for its deltas.
     reply_id = models.UUIDField(default=uuid.uuid4, unique=True)
     active = models.BooleanField(default=True)
+    # The position of the step whose text is the last thing said, so that it is not said twice.
+    last_spoken = models.PositiveIntegerField(null=True)
 
     class Meta:
         constraints = [
@@ -177,21 +171,3 @@ class Execution(models.Model):
     @property
     def may_be_retried(self) -> bool:
         return self.run.status in (RunStatus.FAILED, RunStatus.CANCELLED)
-
-
-class Result(models.Model):
-    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
-    task = models.ForeignKey(Task, models.CASCADE, related_name="results")
-    run = models.OneToOneField(FlowRun, models.CASCADE, related_name="+")
-    sequence = models.PositiveIntegerField()
-    title = models.CharField(max_length=200)
-    content = models.JSONField()
-    created_at = models.DateTimeField(auto_now_add=True)
-
-    class Meta:
-        constraints = [
-            models.UniqueConstraint(fields=["task", "sequence"], name="result_order"),
-        ]
-
-    def __str__(self) -> str:
-        return str(self.pk)

@@ -1,0 +1,1 @@
+"""Stores what people upload and what Flows deliver, and writes the deliverables."""

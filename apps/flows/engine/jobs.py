@@ -1,0 +1,134 @@
+"""The slow moves: calling a model and writing a file. None runs inside a transaction."""
+
+import json
+import re
+import threading
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import Any
+
+from django.core.files.base import ContentFile
+from django.utils.translation import gettext as _
+
+from apps.agents.calling.answer import answer
+from apps.agents.calling.types import Brief, Listener, ModelFailure, Unheard
+from apps.agents.choice import ModelChoice, default_model, model_for
+from apps.core.data import measure
+from apps.core.schemas import mismatch
+from apps.files.models import extension_of
+from apps.files.writing import FORMATS
+from apps.flows.checking import AgentUse
+from apps.flows.engine import routing
+from apps.flows.engine.inputs import as_prompt
+from apps.flows.engine.moves import AgentJob, FileJob, Move, Outcome, RoutingJob, failure
+from apps.flows.expressions import MAX_VALUE_CHARACTERS
+from apps.flows.hosts import host_of
+from apps.flows.models import FlowRun, Speech
+
+STRUCTURED_ATTEMPTS = 3
+
+_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
+
+
+def perform(job: Move, run: FlowRun, abandoned: threading.Event) -> Outcome:
+    """Raises `Abandoned` soon after `abandoned` is set."""
+    if isinstance(job, FileJob):
+        return _write_file(job, run)
+    calls = _Calls(abandoned)
+    try:
+        if isinstance(job, RoutingJob):
+            outcome = _route(job, run, calls)
+        else:
+            assert isinstance(job, AgentJob)
+            outcome = _call_agent(job, run, calls)
+    except ModelFailure as error:
+        outcome = failure(error.code, error.message, error.cause)
+    return calls.record | outcome
+
+
+class _Calls:
+    """One step's calls to a model, and what its record says of them."""
+
+    def __init__(self, abandoned: threading.Event) -> None:
+        self._abandoned = abandoned
+        self.record: Outcome = {"input_tokens": 0, "output_tokens": 0}
+
+    def ask(self, choice: ModelChoice, brief: Brief, listener: Listener | None = None) -> str:
+        self.record["model"] = choice.label
+        self.record.setdefault("input", brief.prompt)
+        reply = answer(choice, brief, listener=listener or Unheard(), abandoned=self._abandoned)
+        self.record["input_tokens"] += reply.input_tokens
+        self.record["output_tokens"] += reply.output_tokens
+        self.record["truncated"] = reply.truncated
+        return reply.text
+
+
+def _call_agent(job: AgentJob, run: FlowRun, calls: _Calls) -> Outcome:
+    host = host_of(run)
+    agent = calls.record["agent_version"] = run.flow_version.pinned[job.pin]
+    instructions = [agent.spec.instructions, job.instructions]
+    if job.schema is not None:
+        shape = json.dumps(job.schema, ensure_ascii=False)
+        instructions.append(f"Reply with JSON alone. It must follow this JSON Schema:\n{shape}")
+    history, prompt = host.context(run, job.prompt)
+    brief = Brief("\n\n".join(filter(None, instructions)), prompt, history, job.schema, job.seconds)
+    if job.schema is not None:
+        return _structured(job, model_for(agent), brief, calls)
+    listener = host.reply_listener(run) if job.speech == Speech.REPLY else None
+    text = calls.ask(model_for(agent), brief, listener)
+    return job.read(text) if job.read else {"output": text}
+
+
+def _structured(job: AgentJob, choice: ModelChoice, brief: Brief, calls: _Calls) -> Outcome:
+    attempt = brief
+    for _number in range(STRUCTURED_ATTEMPTS):
+        try:
+            return {"output": _checked(calls.ask(choice, attempt), brief.schema or {})}
+        except ValueError as fault:
+            advice = f"Your last reply was refused. {fault}\nReply again, with JSON alone."
+            attempt = replace(brief, prompt=f"{brief.prompt}\n\n{advice}")
+    message = _("The model's answer did not have the form that it should. Try again.")
+    cause = f"{STRUCTURED_ATTEMPTS} replies in a row broke the 'outputSchema' of '{job.name}'."
+    return failure("invalid_output", message, cause)
+
+
+def _checked(text: str, schema: dict[str, Any]) -> Any:
+    fenced = None if text.lstrip().startswith(("{", "[", '"')) else _FENCE.search(text)
+    try:
+        value = json.loads(fenced[1] if fenced else text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"It is not JSON: {error}") from None
+    measure(value, MAX_VALUE_CHARACTERS)
+    if fault := mismatch(schema, value):
+        raise ValueError(f"At /{'/'.join(map(str, fault[0]))}: {fault[1]}")
+    return value
+
+
+def _route(job: RoutingJob, run: FlowRun, calls: _Calls) -> Outcome:
+    router, version = job.router, run.flow_version
+    # A candidate's model, since the request may not be meant to reach any other.
+    pins = [AgentUse(agent).pin_key(version.namespace) for agent in router.agents]
+    choice = model_for(version.pinned[pins[0]]) if pins else default_model()
+    if choice.is_stand_in:
+        return routing.route_by_words(router, run) | {"model": choice.label}
+    history, prompt = host_of(run).context(run, as_prompt(run.input, run.primary_field))
+    instructions = routing.routing_instructions(router, run)
+    reply = calls.ask(choice, Brief(instructions, prompt, history, routing.routing_schema(router)))
+    return routing.route_by_reply(router, reply)
+
+
+def _write_file(job: FileJob, run: FlowRun) -> Outcome:
+    # Django would keep only what follows the last slash.
+    name = re.sub(r"[/\\]", "-", job.file_name)
+    try:
+        content = FORMATS[extension_of(name)].write(job.content, PurePosixPath(name).stem)
+    except ValueError as error:
+        message = _("The file could not be written. %s") % error
+        return failure("invalid_artifact", message, f"Step '{job.name}': {error}")
+    try:
+        file = host_of(run).store_artifact(run, ContentFile(content, name))
+    except OSError as error:
+        message = _("The file could not be saved. Try again, or tell an operator.")
+        return failure("storage_failed", message, repr(error))
+    described = {"name": file.name, "contentType": file.media_type, "length": file.size}
+    return {"output": {"id": str(file.pk), **described}}

@@ -1,0 +1,203 @@
+"""`${path}` and `${path op literal}` inside a Flow's text. What they give is never read again."""
+
+import json
+import operator
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from apps.core.data import measure, written
+from apps.core.errors import KeyPath
+
+MAX_VALUE_CHARACTERS = 2_000_000
+
+_QUOTED = r""""(?:[^"\\]|\\.)*+"|'[^']*+'"""
+_PLACE = re.compile(rf"""\$\$\{{|\$\{{((?:{_QUOTED}|[^}}"'])*+)(\}})?""")
+_KEY = re.compile(rf"\.([\w-]+)|\[(-?[0-9]{{1,9}}|{_QUOTED})\]")
+_EXPRESSION = re.compile(
+    rf"(?:input|steps\.(?P<step>[\w.-]+?)\.output)(?P<keys>(?:{_KEY.pattern})*+)"
+    r"(?:\s*(?P<sign>[=!<>]=|[<>])\s*(?P<literal>.+))?",
+    re.DOTALL,
+)
+_NUMBER = re.compile(r"\s*[+-]?[0-9]{1,300}(\.[0-9]+)?\s*")
+_SIGNS = {
+    "==": "equals",
+    "!=": "not equals",
+    "<": "less than",
+    "<=": "less than or equal",
+    ">": "greater than",
+    ">=": "greater than or equal",
+}
+
+
+@dataclass(frozen=True)
+class Scope:
+    input: dict[str, Any]
+    # The latest output of each step that has run.
+    outputs: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Expression:
+    # None stands for the run's input.
+    step: str | None
+    keys: tuple[str, ...]
+    comparison: str | None = None
+    literal: Any = None
+
+    def value(self, scope: Scope) -> Any:
+        """What is not there is null, such as the comment of a review that is yet to come."""
+        value = scope.input if self.step is None else scope.outputs.get(self.step)
+        for key in self.keys:
+            value = _inside(value, key)
+        return compare(value, self.comparison, self.literal) if self.comparison else value
+
+
+def _inside(value: Any, key: str) -> Any:
+    if isinstance(value, list):
+        with suppress(ValueError, IndexError):
+            return value[int(key)]
+    return value.get(key) if isinstance(value, dict) else None
+
+
+@lru_cache(maxsize=4096)
+def parse(text: str) -> tuple[str | Expression, ...]:
+    """Raises `ValueError`. `$${` stands for a plain `${`."""
+    parts: list[str | Expression] = []
+    position = 0
+    for place in _PLACE.finditer(text):
+        parts.append(text[position : place.start()])
+        position = place.end()
+        if place[1] is None:
+            parts.append("${")
+        elif not place[2]:
+            raise ValueError(f"'{place[0][:60]}' has no closing brace, or an unclosed quote.")
+        else:
+            parts.append(_expression(place[1].strip()))
+    return tuple(part for part in (*parts, text[position:]) if part != "")
+
+
+def _expression(text: str) -> Expression:
+    found = _EXPRESSION.fullmatch(text)
+    if found is None:
+        raise ValueError(
+            f"'${{{text[:60]}}}' is not an expression. Write a path that starts with 'input' or "
+            "'steps.<name>.output', and perhaps one comparison with a literal."
+        )
+    keys = tuple(name or str(_literal(index)) for name, index in _KEY.findall(found["keys"]))
+    if not found["sign"]:
+        return Expression(found["step"], keys)
+    return Expression(found["step"], keys, _SIGNS[found["sign"]], _literal(found["literal"]))
+
+
+def _literal(text: str) -> Any:
+    if re.fullmatch(r"'[^']*'", text):
+        return text[1:-1]
+    with suppress(ValueError, RecursionError):
+        measure(value := json.loads(text), MAX_VALUE_CHARACTERS)
+        return value
+    if re.fullmatch(r"[\w-]+", text):
+        return text
+    raise ValueError(f"{text[:60]} is not a number, true, false, null or quoted text.")
+
+
+def sole_expression(template: Any) -> Expression | None:
+    """The expression, if the template is one and nothing else."""
+    match parse(template.strip()) if isinstance(template, str) else None:
+        case [Expression() as expression]:
+            return expression
+    return None
+
+
+def texts_in(template: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
+    if isinstance(template, str):
+        yield path, template
+    elif isinstance(template, dict | list):
+        for key, inner in template.items() if isinstance(template, dict) else enumerate(template):
+            yield from texts_in(inner, (*path, key))
+
+
+def fill(template: Any, scope: Scope) -> Any:
+    """The template's value. Raises `ValueError` if that is too large."""
+    room = MAX_VALUE_CHARACTERS
+
+    def value_of(expression: Expression) -> Any:
+        nonlocal room
+        value = expression.value(scope)
+        if (room := room - measure(value, MAX_VALUE_CHARACTERS)) < 0:
+            raise ValueError(f"The data is larger than {MAX_VALUE_CHARACTERS:,} characters.")
+        return value
+
+    def filled(part: Any) -> Any:
+        if isinstance(part, dict):
+            return {key: filled(inner) for key, inner in part.items()}
+        if isinstance(part, list):
+            return [filled(inner) for inner in part]
+        if not isinstance(part, str):
+            return part
+        if expression := sole_expression(part):
+            return value_of(expression)
+        return "".join(p if isinstance(p, str) else written(value_of(p)) for p in parse(part))
+
+    return filled(template)
+
+
+def is_true(value: Any) -> bool:
+    return value.strip().lower() not in ("", "false") if isinstance(value, str) else bool(value)
+
+
+def compare(left: Any, comparison: str, right: Any) -> bool:
+    """Text ignores case, and a number or a truth value equals its own spelling."""
+    return _COMPARISONS[comparison](left, right)
+
+
+def _comparable(value: Any) -> float | str:
+    if type(value) in (int, float):
+        return value
+    if isinstance(value, str) and (number := _NUMBER.fullmatch(value)):
+        return float(value) if number[1] else int(value)
+    return _folded(value)
+
+
+def _folded(value: Any) -> str:
+    return written(value).strip().casefold()
+
+
+def _equals(left: Any, right: Any) -> bool:
+    return _comparable(left) == _comparable(right)
+
+
+def _contains(left: Any, right: Any) -> bool:
+    if isinstance(left, list):
+        return any(_equals(item, right) for item in left)
+    return _folded(right) in _folded(left)
+
+
+def _ordered(test: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
+    def holds(left: Any, right: Any) -> bool:
+        one, other = _comparable(left), _comparable(right)
+        return one != "" and isinstance(one, str) == isinstance(other, str) and test(one, other)
+
+    return holds
+
+
+def _is_empty(value: Any) -> bool:
+    return value in ([], {}) or not _folded(value)
+
+
+_COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+    "equals": _equals,
+    "not equals": lambda left, right: not _equals(left, right),
+    "contains": _contains,
+    "starts with": lambda left, right: _folded(left).startswith(_folded(right)),
+    "ends with": lambda left, right: _folded(left).endswith(_folded(right)),
+    "greater than": _ordered(operator.gt),
+    "greater than or equal": _ordered(operator.ge),
+    "less than": _ordered(operator.lt),
+    "less than or equal": _ordered(operator.le),
+    "is empty": lambda left, right: _is_empty(left),
+    "is not empty": lambda left, right: not _is_empty(left),
+}

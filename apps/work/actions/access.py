@@ -1,0 +1,33 @@
+"""Who may write in a conversation, and the lock that every such write takes."""
+
+import uuid
+
+from django.utils.translation import gettext as _
+
+from apps.core.errors import Conflict, Forbidden, NotFound
+from apps.dashboards.models import entries_offered_to
+from apps.work.models import Interaction
+from apps.workspaces.models import Membership
+
+
+def lock_own(member: Membership, interaction_id: uuid.UUID) -> Interaction:
+    # No joins: after waiting for the lock, PostgreSQL would not read joined rows again.
+    visible = Interaction.objects.visible_to(member).select_for_update()
+    interaction = visible.filter(pk=interaction_id).first()
+    if interaction is None:
+        raise NotFound(_("Not found."))
+    require_starter(member, interaction)
+    interaction.workspace = member.workspace
+    return interaction
+
+
+def require_starter(member: Membership, interaction: Interaction) -> None:
+    if interaction.starter_id != member.user_id:
+        raise Forbidden(_("Only the person who started this conversation can write in it."))
+
+
+def require_runnable(member: Membership, interaction: Interaction) -> None:
+    member.require_right_to_work()
+    if not entries_offered_to(member).filter(entry=interaction.entry_version.entry_id).exists():
+        message = _("This kind of request is no longer offered here.")
+        raise Conflict(message, code="entry_unavailable")

@@ -1,0 +1,54 @@
+"""Stops, pauses, resumes and retries the run behind a conversation and its Task."""
+
+import uuid
+
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from apps.core.errors import Conflict
+from apps.flows.actions.runs import cancel_run, pause_run, resume_run
+from apps.flows.models import WORKING, RunStatus
+from apps.work.actions.access import lock_own, require_runnable
+from apps.work.actions.turns import start_turn
+from apps.workspaces.models import Membership
+
+
+class NothingToDo(Conflict):
+    """The conversation has moved on, so there is no run in the state that this needs."""
+
+
+@transaction.atomic
+def cancel_turn(member: Membership, interaction_id: uuid.UUID, *, turn: int | None = None) -> None:
+    """With `turn`, a late or repeated click cannot stop the turn that came next."""
+    interaction = lock_own(member, interaction_id)
+    if not interaction.has_active_run or turn not in (None, interaction.current_turn):
+        raise NothingToDo(_("There is nothing to stop."), code="not_running")
+    cancel_run(interaction.latest_execution().run)
+
+
+@transaction.atomic
+def pause_turn(member: Membership, interaction_id: uuid.UUID) -> None:
+    run = lock_own(member, interaction_id).latest_execution().run
+    if run.status not in WORKING:
+        raise NothingToDo(_("Only a task that is running can be paused."), code="not_running")
+    pause_run(run)
+
+
+@transaction.atomic
+def resume_turn(member: Membership, interaction_id: uuid.UUID) -> None:
+    run = lock_own(member, interaction_id).latest_execution().run
+    member.require_right_to_work()
+    if run.status != RunStatus.PAUSED:
+        raise NothingToDo(_("This task is not paused."), code="not_paused")
+    resume_run(run)
+
+
+@transaction.atomic
+def retry_turn(member: Membership, interaction_id: uuid.UUID) -> None:
+    """A new run that goes on where the last one failed or was stopped. That one stays as it is."""
+    interaction = lock_own(member, interaction_id)
+    require_runnable(member, interaction)
+    latest = interaction.latest_execution()
+    if not latest.may_be_retried:
+        raise NothingToDo(_("There is nothing to retry."), code="not_retryable")
+    start_turn(interaction, latest.trigger, latest.run, as_retry=True)

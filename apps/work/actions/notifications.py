@@ -1,0 +1,81 @@
+import uuid
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+from django.utils.text import Truncator
+from django.utils.translation import gettext as _
+
+from apps.core.errors import NotFound
+from apps.work.models import Interaction, Notification, NotificationKind, PendingAction
+from apps.work.serializers import NotificationSerializer
+from apps.workspaces.events import broadcast
+from apps.workspaces.models import Membership
+
+# Past this many, "read all" sends the new count alone.
+MAX_ANNOUNCED = 100
+
+
+def notify(
+    interaction: Interaction,
+    kind: NotificationKind,
+    title: str,
+    question: PendingAction | None = None,
+) -> None:
+    notification = Notification.objects.create(
+        workspace_id=interaction.workspace_id,
+        user_id=interaction.starter_id,
+        interaction=interaction,
+        question=question,
+        kind=kind,
+        title=Truncator(" ".join(title.split())).chars(200)[:200],
+    )
+    _announce(notification, "NotificationCreated")
+    announce_unread_count(notification.workspace_id, notification.user_id)
+
+
+@transaction.atomic
+def read_notification(member: Membership, notification_id: uuid.UUID) -> None:
+    notifications = Notification.objects.visible_to(member).filter(pk=notification_id)
+    if not notifications.exists():
+        raise NotFound(_("Not found."))
+    mark_read(notifications)
+
+
+@transaction.atomic
+def read_notifications(member: Membership, *, about: uuid.UUID | None = None) -> None:
+    """All of them, or what a look at one conversation settles: its open question is not."""
+    notifications = Notification.objects.visible_to(member)
+    mark_read(notifications.filter(interaction=about, question=None) if about else notifications)
+
+
+def mark_read(notifications: QuerySet[Notification]) -> None:
+    """They must all be one person's, in one Workspace."""
+    unread, now = notifications.filter(read_at=None), timezone.now()
+    announced = list(unread.select_related("interaction__workspace")[:MAX_ANNOUNCED])
+    if not announced:
+        return
+    unread.update(read_at=now)
+    for notification in announced:
+        notification.read_at = now
+        _announce(notification, "NotificationUpdated")
+    announce_unread_count(announced[0].workspace_id, announced[0].user_id)
+
+
+def announce_unread_count(workspace_id: uuid.UUID, user_id: int) -> None:
+    def count_and_send() -> None:
+        count = Notification.objects.filter(workspace=workspace_id, user=user_id).unread().count()
+        event = "UnreadNotificationCountChanged"
+        broadcast(workspace_id, event, {"count": count}, only_user_id=user_id)
+
+    # Counted afterwards, or two transactions at once would each miss the other's.
+    transaction.on_commit(count_and_send, robust=True)
+
+
+def _announce(notification: Notification, event: str) -> None:
+    payload: dict[str, Any] = {
+        "interactionId": notification.interaction_id,
+        "notification": NotificationSerializer(notification).data,
+    }
+    broadcast(notification.workspace_id, event, payload, only_user_id=notification.user_id)

@@ -1,0 +1,170 @@
+"""Answering the question on which a run waits."""
+
+import hashlib
+import secrets
+import uuid
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from apps.core.errors import Conflict, Invalid, NotFound
+from apps.entries.definitions import MAX_TEXT_CHARACTERS
+from apps.files.models import File
+from apps.flows.actions.runs import answer_run
+from apps.work.actions.access import lock_own
+from apps.work.actions.turns import add_message
+from apps.work.actions.uploads import attach, own_uploads
+from apps.work.models import Message, MessageRole, PendingAction, QuestionKind
+from apps.workspaces.models import Membership
+
+MAX_COMMENT_CHARACTERS = 10_000
+# Each repeat of a request is given a token of its own.
+MAX_TOKENS = 20
+
+
+class QuestionClosed(Conflict):
+    """It was answered or withdrawn, or it expired."""
+
+
+@dataclass(frozen=True)
+class _Answer:
+    value: Any
+    # The user's message that records it.
+    words: str
+    comment: str = ""
+    file: File | None = None
+
+
+@transaction.atomic
+def issue_token(
+    member: Membership, interaction_id: uuid.UUID, question_id: uuid.UUID, *, replacing: bool
+) -> str:
+    """The token is returned this once. With `replacing`, the caller's earlier ones stop working."""
+    question = _lock_open(member, interaction_id, question_id)
+    earlier = question.tokens.filter(user=member.user_id).order_by("-pk")
+    if void := [token.pk for token in earlier][0 if replacing else MAX_TOKENS - 1 :]:
+        question.tokens.filter(pk__in=void).delete()
+    token = secrets.token_urlsafe(32)
+    question.tokens.create(user_id=member.user_id, digest=_digest(token))
+    return token
+
+
+@transaction.atomic
+def answer_with_token(
+    member: Membership,
+    interaction_id: uuid.UUID,
+    question_id: uuid.UUID,
+    token: object,
+    values: object,
+    *,
+    version: int | None = None,
+) -> Message:
+    question = _lock_open(member, interaction_id, question_id, version)
+    tokens = question.tokens.filter(user=member.user_id)
+    if not isinstance(token, str) or not tokens.filter(digest=_digest(token)).exists():
+        fault = _("This is not a valid token for this question.")
+        raise Invalid(fault, code="invalid_token", errors={"resumeToken": [fault]})
+    return _record(member, question, values)
+
+
+@transaction.atomic
+def answer_question(
+    member: Membership, interaction_id: uuid.UUID, question_id: uuid.UUID, values: dict[str, Any]
+) -> Message:
+    """For pages, where being signed in stands for the token."""
+    return _record(member, _lock_open(member, interaction_id, question_id), values)
+
+
+def was_answered_with(question: PendingAction, values: dict[str, Any]) -> bool:
+    if question.response is None:
+        return False
+    given = question.response["value"]
+    answer = (given["id"] if isinstance(given, dict) else given, question.response["comment"])
+    return answer == (values[question.field_name], values.get("comment", ""))
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+def _lock_open(
+    member: Membership,
+    interaction_id: uuid.UUID,
+    question_id: uuid.UUID,
+    version: int | None = None,
+) -> PendingAction:
+    interaction = lock_own(member, interaction_id)
+    question = interaction.questions.filter(pk=question_id).first()
+    if question is None:
+        raise NotFound(_("Not found."))
+    member.require_right_to_work()
+    if question.has_expired:
+        raise QuestionClosed(_("This question has expired."), code="question_expired")
+    if not question.is_open:
+        raise QuestionClosed(_("This question is no longer open."), code="question_closed")
+    if version not in (None, question.version):
+        raise Conflict(_("This question has changed. Read it again."), code="stale_version")
+    return question
+
+
+def _record(member: Membership, question: PendingAction, values: object) -> Message:
+    answer, interaction = _read(member, question, values), question.interaction
+    question.response = {
+        "value": answer.value,
+        "comment": answer.comment,
+        "by": member.user.username,
+    }
+    interaction.open_question = question
+    message = add_message(
+        interaction,
+        turn=interaction.current_turn,
+        role=MessageRole.USER,
+        content=f"{answer.words}\n\n{answer.comment}".strip(),
+        question=question,
+        attachments=attach(interaction, [answer.file] if answer.file else []),
+    )
+    event = "declined" if answer.value is False else "completed"
+    answer_run(interaction.latest_execution().run, {"event": event, "output": question.response})
+    return message
+
+
+def _read(member: Membership, question: PendingAction, values: object) -> _Answer:
+    name, kind = question.field_name, question.kind
+
+    def refusal(fault: str, field: str = name) -> Invalid:
+        return Invalid.by_field({field: [fault]})
+
+    if not isinstance(values, dict):
+        raise refusal(_("Give an object with the key '%s'.") % name, "values")
+    known = {name, "comment"} if kind == QuestionKind.APPROVAL else {name}
+    if unknown := [key[:128] for key in values if key not in known]:
+        raise refusal(_("Unknown field. The answer goes under '%s'.") % name, unknown[0])
+    value, comment = values.get(name), values.get("comment") or ""
+    match kind, value:
+        case QuestionKind.CONFIRMATION, bool():
+            return _Answer(value, _("Yes") if value else _("No"))
+        case QuestionKind.APPROVAL, bool():
+            if not isinstance(comment, str) or len(comment) > MAX_COMMENT_CHARACTERS:
+                fault = _("A comment is text of at most %d characters.") % MAX_COMMENT_CHARACTERS
+                raise refusal(fault, "comment")
+            return _Answer(value, _("Approved") if value else _("Declined"), comment.strip())
+        case ((QuestionKind.CONFIRMATION | QuestionKind.APPROVAL), _value):
+            raise refusal(_("Answer true or false."))
+        case QuestionKind.CHOICE, _value:
+            offered = [option["value"] for option in question.options]
+            if type(value) not in (str, int, float) or str(value) not in offered:
+                raise refusal(_("Choose one of: %s.") % ", ".join(offered))
+            return _Answer(str(value), str(value))
+        case QuestionKind.FILE, _value:
+            if not value:
+                raise refusal(_("Choose a file first."))
+            [file] = own_uploads(member, [value], name)
+            return _Answer(file.summary(), file.name, file=file)
+    text = str(value).strip() if type(value) in (str, int, float) else ""
+    if not text:
+        raise refusal(_("Write an answer first."))
+    if len(text) > MAX_TEXT_CHARACTERS:
+        raise refusal(_("An answer may have at most %d characters.") % MAX_TEXT_CHARACTERS)
+    return _Answer(text, text)

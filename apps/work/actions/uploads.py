@@ -1,0 +1,78 @@
+"""Turns the ids of a member's uploads into a conversation's files."""
+
+import uuid
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from apps.core.errors import Invalid
+from apps.entries.definitions import FILE_TYPES, MAX_FILES, Presentation
+from apps.files.actions import discard_files, keep_files
+from apps.files.models import File
+from apps.work.models import Interaction
+from apps.workspaces.models import Membership
+
+
+def own_uploads(member: Membership, ids: Sequence[Any], field: str) -> list[File]:
+    """Another's file and a missing one get the same answer, under `field`."""
+    if not ids:
+        return []
+    if len(ids) > MAX_FILES:
+        raise Invalid.by_field({field: [_("At most %d files can be sent at once.") % MAX_FILES]})
+    kept = Q(discard_at=None) | Q(discard_at__gt=timezone.now())
+    uploads = File.objects.filter(kept, workspace=member.workspace_id, uploader=member.user_id)
+    try:
+        wanted = list(dict.fromkeys(uuid.UUID(str(pk)) for pk in ids))
+        found = uploads.in_bulk(wanted)
+        return [found[pk] for pk in wanted]
+    except (ValueError, KeyError):
+        fault = _("This file is not among your uploads. Upload it again.")
+        raise Invalid.by_field({field: [fault]}) from None
+
+
+def attachments_for(
+    member: Membership, presentation: Presentation, ids: Sequence[Any]
+) -> list[File]:
+    if ids and not presentation.allow_attachments:
+        raise Invalid.by_field({"attachments": [_("This kind of request takes no attachments.")]})
+    return own_uploads(member, ids, "attachments")
+
+
+def resolve_file_fields(
+    member: Membership, presentation: Presentation, values: dict[str, Any]
+) -> list[File]:
+    """Replaces the ids in `values` by what a Flow sees of each file, and returns the files."""
+    files = []
+    for field in presentation.fields:
+        if field.type not in FILE_TYPES or not (given := values[field.name]):
+            continue
+        chosen = own_uploads(member, given if field.type == "files" else [given], field.name)
+        allowed = field.validation.extensions
+        if refused := [
+            file for file in chosen if allowed and not file.name.lower().endswith(allowed)
+        ]:
+            names = {"name": refused[0].name, "allowed": ", ".join(allowed)}
+            raise Invalid.by_field({field.name: [_("%(name)s is not a %(allowed)s file.") % names]})
+        summaries = [file.summary() for file in chosen]
+        values[field.name] = summaries if field.type == "files" else summaries[0]
+        files += chosen
+    return files
+
+
+def attach(interaction: Interaction, files: Sequence[File]) -> list[dict[str, Any]]:
+    """Returns what the message that brings them stores."""
+    files = list(dict.fromkeys(files))
+    if files:
+        keep_files(file.pk for file in files)
+        interaction.files.add(*files)
+    return [file.summary() for file in files]
+
+
+def release_files(interaction: Interaction) -> None:
+    """For a conversation that is being deleted. An upload that another one has stays."""
+    others = Interaction.files.through.objects.exclude(interaction=interaction)
+    discard_files(interaction.files.exclude(pk__in=others.values("file")))
+    discard_files(File.objects.filter(artifact__task__interaction=interaction))

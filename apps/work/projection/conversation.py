@@ -1,0 +1,177 @@
+"""A run's changes as messages, questions and the conversation's status."""
+
+import uuid
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from apps.core.readable import literal, readable
+from apps.flows.engine.moves import Question
+from apps.flows.hosts import RunChange
+from apps.flows.models import FlowRun, RunStatus, RunStep, Speech
+from apps.work import drafts
+from apps.work.actions.notifications import mark_read, notify
+from apps.work.actions.turns import HOST, add_message, save_activity, start_turn
+from apps.work.events import announce
+from apps.work.models import (
+    Ending,
+    InteractionStatus,
+    MessageRole,
+    Notification,
+    NotificationKind,
+    QuestionStatus,
+)
+from apps.work.projection.task import TaskProjection, participant_name
+from apps.work.serializers import PendingActionSerializer
+
+_STATUSES = {
+    RunStatus.WAITING: InteractionStatus.WAITING,
+    RunStatus.COMPLETED: InteractionStatus.IDLE,
+    RunStatus.CANCELLED: InteractionStatus.IDLE,
+    RunStatus.FAILED: InteractionStatus.FAILED,
+}
+
+
+def project_run(run: FlowRun, change: RunChange, **signal: Any) -> None:
+    if run.host == HOST:
+        _Projection(run, change).project()
+
+
+def reply_text(output: Any) -> str:
+    match output:
+        case {"id": str(), "name": str(name), "contentType": str(), "length": int()}:
+            return _("%s is ready.") % literal(name)
+    return readable(output) if output not in (None, "") else _("Done.")
+
+
+class _Projection:
+    def __init__(self, run: FlowRun, change: RunChange) -> None:
+        self._run = run
+        self._change = change
+        self._execution = run.execution
+        self._interaction = run.execution.interaction
+        self._shows_participants = self._interaction.entry_version.spec.presentation.names_agents
+        self._spoken = [Speech.REPLY, Speech.TURN] if self._shows_participants else [Speech.REPLY]
+
+    def project(self) -> None:
+        run, change, interaction = self._run, self._change, self._interaction
+        task = TaskProjection(run, change)
+        for step in change.steps:
+            task.take(step)
+            self._take(step)
+        if isinstance(change.stop, Question):
+            self._ask(change.stop)
+        elif run.is_finished:
+            self._end()
+        task.finish()
+        if (change.status_before, run.status) == (RunStatus.PENDING, RunStatus.RUNNING):
+            return
+        interaction.status = _STATUSES.get(RunStatus(run.status), InteractionStatus.PROCESSING)
+        if change.steps or change.stop:
+            self._execution.save(update_fields=["active", "reply_id", "last_spoken"])
+        if run.is_finished and interaction.turn_count > interaction.current_turn:
+            start_turn(
+                interaction, interaction.messages.get(turn=interaction.current_turn + 1), run
+            )
+        else:
+            save_activity(interaction)
+
+    def _take(self, step: RunStep) -> None:
+        if step.kind == "ask" and step.had_effect:
+            expired = step.event == "expired"
+            self._close_question(QuestionStatus.EXPIRED if expired else QuestionStatus.COMPLETED)
+            if expired and self._run.status != RunStatus.FAILED:
+                notify(self._interaction, NotificationKind.INFORMATION, _("A question expired"))
+        elif step.speech == Speech.REPLY and step.is_setback:
+            self._drop_draft()
+        elif step.output and step.speech in self._spoken:
+            self._say_step(step)
+
+    def _say(self, content: str, role: str = MessageRole.AGENT, **values: Any) -> None:
+        interaction, message_id = self._interaction, self._execution.reply_id
+        turn = interaction.current_turn
+        add_message(interaction, id=message_id, turn=turn, role=role, content=content, **values)
+        self._execution.last_spoken = None
+        self._drop_draft()
+
+    def _say_step(self, step: RunStep) -> None:
+        self._say(
+            step.output,
+            ending=Ending.TRUNCATED if step.truncated else "",
+            participant=participant_name(self._interaction, step.agent_version),
+        )
+        self._execution.last_spoken = step.position
+
+    def _drop_draft(self) -> None:
+        ended, self._execution.reply_id = self._execution.reply_id, uuid.uuid4()
+        transaction.on_commit(lambda: drafts.end(ended), robust=True)
+
+    def _was_just_said(self, content: Any) -> bool:
+        position = self._execution.last_spoken
+        if position is None:
+            return False
+        fresh = [step for step in self._change.steps if step.position == position]
+        return bool(
+            (fresh[0] if fresh else self._run.steps.get(position=position)).output == content
+        )
+
+    def _ask(self, asked: Question) -> None:
+        interaction, details = self._interaction, asked.details
+        description = "" if details in (None, "") else readable(details)
+        assert self._run.due_at
+        question = interaction.open_question = interaction.questions.create(
+            execution=self._execution,
+            kind=asked.asks_for,
+            title=asked.prompt,
+            description=description,
+            field_name=asked.field_name,
+            options=[option.as_json() for option in asked.options],
+            expires_at=self._run.due_at,
+        )
+        shown = "" if self._was_just_said(details) else description
+        self._say(f"{shown}\n\n{asked.prompt}".strip(), question=question)
+        data = PendingActionSerializer(question).data
+        announce(interaction, "PendingActionCreated", pendingAction=data)
+        notify(interaction, NotificationKind.ACTION_REQUIRED, asked.prompt, question)
+
+    def _close_question(self, status: QuestionStatus) -> None:
+        question, self._interaction.open_question = self._interaction.open_question, None
+        if question is None:
+            return
+        question.status, question.resolved_at = status, timezone.now()
+        question.version += 1
+        question.save(update_fields=["status", "resolved_at", "version", "response"])
+        question.tokens.all().delete()
+        announce(self._interaction, "PendingActionResolved", pendingActionId=question.pk)
+        mark_read(Notification.objects.filter(question=question))
+
+    def _end(self) -> None:
+        run = self._run
+        self._execution.active = False
+        self._close_question(QuestionStatus.CANCELLED)
+        if run.status == RunStatus.COMPLETED:
+            self._reply()
+        elif run.status == RunStatus.FAILED:
+            self._say(run.error_message, MessageRole.SYSTEM, ending=Ending.FAILED)
+        elif (text := drafts.read(self._execution.reply_id)).strip():
+            self._say(text, ending=Ending.STOPPED)
+        else:
+            declined = run.error_code == "declined"
+            text = _("Nothing more was done.") if declined else _("Stopped before it was finished.")
+            self._say(text, MessageRole.SYSTEM, ending=Ending.STOPPED)
+
+    def _reply(self) -> None:
+        output = self._run.output
+        if self._was_just_said(output):
+            return
+        spoken = list(self._run.steps.exclude(speech="").defer("input").order_by("position"))
+        parts = [step for step in spoken if step.speech == Speech.PART_OF_REPLY]
+        authors = [step for step in spoken if step.output == output][-1:]
+        if steps := parts if parts and self._shows_participants else authors:
+            for step in steps:
+                self._say_step(step)
+        else:
+            cut_short = any(part.truncated for part in parts)
+            self._say(reply_text(output), ending=Ending.TRUNCATED if cut_short else "")

@@ -1,0 +1,57 @@
+import uuid
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+from django.views.decorators.http import require_POST, require_safe
+
+from apps.work.actions.notifications import read_notifications
+from apps.work.models import Notification, PendingAction, QuestionStatus
+from apps.workplace.views.conversations import visible_conversation
+from apps.workplace.views.shell import done, is_htmx, member_view, render_fragment, render_page
+from apps.workspaces.models import Membership
+
+NOTIFICATIONS_PER_PAGE = 30
+MAX_QUESTIONS = 100
+
+
+def questions_for(member: Membership) -> QuerySet[PendingAction]:
+    return (
+        PendingAction.objects.open_to(member).select_related("interaction").order_by("expires_at")
+    )
+
+
+def news_for(member: Membership) -> QuerySet[Notification]:
+    """Without those about open questions, which are listed first and by themselves."""
+    news = Notification.objects.visible_to(member).exclude(question__status=QuestionStatus.PENDING)
+    return news.select_related("interaction").order_by("-created_at", "pk")
+
+
+@member_view
+@require_safe
+def index(request: HttpRequest, member: Membership) -> HttpResponse:
+    page = Paginator(news_for(member), NOTIFICATIONS_PER_PAGE).get_page(request.GET.get("page"))
+    context: dict[str, Any] = {
+        "section": "notifications",
+        "questions": questions_for(member)[:MAX_QUESTIONS] if page.number == 1 else [],
+        "page": page,
+    }
+    if is_htmx(request):
+        return render_fragment(request, member, "notifications.html#list", context)
+    return render_page(request, member, "notifications.html", context)
+
+
+@member_view
+@require_POST
+def read_all(request: HttpRequest, member: Membership) -> HttpResponse:
+    read_notifications(member)
+    return done(request, reverse("notifications", args=[member.workspace.name]))
+
+
+@member_view
+@require_POST
+def seen(request: HttpRequest, member: Membership, interaction: uuid.UUID) -> HttpResponse:
+    read_notifications(member, about=visible_conversation(member, interaction).pk)
+    return HttpResponse(status=204)

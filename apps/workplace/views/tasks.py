@@ -1,0 +1,102 @@
+import uuid
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.views.decorators.http import require_safe
+
+from apps.work.models import Task, TaskStatus
+from apps.workplace.progress import Progress
+from apps.workplace.thread import details_of
+from apps.workplace.views.shell import is_htmx, member_view, render_fragment, render_page
+from apps.workspaces.models import Membership
+
+TASKS_PER_PAGE = 25
+RESULTS_PER_PAGE = 5
+LATEST_ARTIFACTS = 50
+
+
+def tasks_of(member: Membership) -> QuerySet[Task]:
+    tasks = (
+        Task.objects.visible_to(member).select_related("interaction").order_by("-updated_at", "pk")
+    )
+    return tasks.defer("interaction__input_values", "interaction__field_values")
+
+
+@member_view
+@require_safe
+def index(request: HttpRequest, member: Membership) -> HttpResponse:
+    tasks, status = tasks_of(member), request.GET.get("status", "")
+    if status in TaskStatus.values:
+        tasks = tasks.filter(status=status)
+    context = {
+        "section": "tasks",
+        "statuses": TaskStatus.choices,
+        "chosen": status if status in TaskStatus.values else "",
+        "page": Paginator(tasks, TASKS_PER_PAGE).get_page(request.GET.get("page")),
+    }
+    if is_htmx(request):
+        return render_fragment(request, member, "tasks.html#list", context)
+    return render_page(request, member, "tasks.html", context)
+
+
+def _visible(member: Membership, pk: uuid.UUID) -> Task:
+    tasks = Task.objects.visible_to(member).select_related("interaction__entry_version")
+    return get_object_or_404(tasks, pk=pk)
+
+
+def _state(member: Membership, task: Task) -> dict[str, Any]:
+    interaction = task.interaction
+    is_starter = interaction.starter_id == member.user_id
+    return {
+        "task": task,
+        "interaction": interaction,
+        "progress": Progress(task, interaction.current_turn),
+        "shows_progress": interaction.entry_version.spec.presentation.progress.visibility
+        != "hidden",
+        "is_starter": is_starter,
+        "may_act": is_starter and member.may_run_work,
+    }
+
+
+def _outputs(request: HttpRequest, task: Task) -> dict[str, Any]:
+    results = task.results.order_by("-sequence")
+    return {
+        "task": task,
+        "shows_results": task.interaction.entry_version.spec.presentation.results.display
+        != "hidden",
+        "page": Paginator(results, RESULTS_PER_PAGE).get_page(request.GET.get("page")),
+        "artifacts": task.artifacts.select_related("file").order_by("-sequence")[:LATEST_ARTIFACTS],
+    }
+
+
+@member_view
+@require_safe
+def detail(request: HttpRequest, member: Membership, task: uuid.UUID) -> HttpResponse:
+    found = _visible(member, task)
+    interaction = found.interaction
+    context = {
+        "section": "tasks",
+        "opening": interaction.messages.get(sequence=1),
+        "details": details_of(interaction),
+        **_state(member, found),
+        **_outputs(request, found),
+    }
+    return render_page(request, member, "task.html", context, entry=interaction.entry_version)
+
+
+@member_view
+@require_safe
+def state(request: HttpRequest, member: Membership, task: uuid.UUID) -> HttpResponse:
+    return render_fragment(
+        request, member, "task.html#state", _state(member, _visible(member, task))
+    )
+
+
+@member_view
+@require_safe
+def outputs(request: HttpRequest, member: Membership, task: uuid.UUID) -> HttpResponse:
+    context = _outputs(request, _visible(member, task))
+    return render_fragment(request, member, "task.html#outputs", context)
