@@ -78,19 +78,33 @@ def new_install(tmp_path):
         yield make
 
 
+def add_first_user(install, password=None):
+    # Both in one process, since starting one is the slowest part of these tests.
+    script = "from apps.workspaces.actions import add_user, create_token; "
+    script += f"print(create_token(add_user('ann', password={password!r})))"
+    token = install.command("shell", "-v0", "-c", script).stdout.split()[-1]
+    return Api(install.url, "personal", token)
+
+
 @pytest.fixture
 def first_user():
-    """Adds a user to an install by command, and returns their client for the demo Workspace."""
+    """Adds a user to a started install, and returns their client for the demo Workspace."""
+    with ExitStack() as stack:
+        yield lambda install: stack.enter_context(add_first_user(install))
+
+
+@pytest.fixture(scope="module")
+def module_install(tmp_path_factory):
+    """Starts an install for a whole module, and returns it with its first user."""
     with ExitStack() as stack:
 
-        def add(install):
-            # Both in one process, since starting one is the slowest part of these tests.
-            script = "from django.core.management import call_command as c; "
-            script += "c('adduser', 'ann'); c('token', 'ann')"
-            token = install.command("shell", "-v0", "-c", script).stdout.split()[-1]
-            return stack.enter_context(Api(install.url, "personal", token))
+        def start(variables, password=None):
+            directory = tmp_path_factory.mktemp("install")
+            install = Install(directory, services.new_services() | variables)
+            stack.callback(install.kill)
+            return install, stack.enter_context(add_first_user(install.start(), password))
 
-        yield add
+        yield start
 
 
 @pytest.fixture(scope="module")

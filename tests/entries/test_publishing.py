@@ -141,9 +141,11 @@ def test_the_hidden_flow_is_not_the_operators_to_edit_or_bind(company):
 
 def test_a_version_cannot_be_saved_over(company):
     version = Entry.objects.get(name=company.entry).live
-    for frozen in (version, version.flow_version, version.flow_version.agents.get()):
-        with pytest.raises(TypeError, match="frozen"):
+    for frozen in (version, version.flow_version, *version.flow_version.pinned.values()):
+        with pytest.raises(TypeError, match="cannot be changed"):
             frozen.save()
+        with pytest.raises(TypeError, match="cannot be changed"):
+            type(frozen).objects.filter(pk=frozen.pk).update(definition={})
 
 
 def test_publishing_an_unknown_entry_says_so(server):

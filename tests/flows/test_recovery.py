@@ -9,8 +9,9 @@ from django.db import transaction
 from django.utils import timezone
 from playwright.sync_api import expect
 
-from apps.flows.actions import runs
-from apps.flows.models import FlowRun, RunStep
+from apps.flows.actions import working
+from apps.flows.engine.moves import Ending
+from apps.flows.models import FlowRun, RunStatus, RunStep
 from apps.work.actions.conversations import start_conversation
 from tests.support.browser import send, sign_in
 from tests.support.people import Conversation, unique
@@ -72,7 +73,7 @@ def claimed(company, ann):
         member = ann.user.memberships.get()
         opening = start_conversation(member, "default", company.entry, {"request": "SAY real"})
         run = opening.executions.get().run
-        assert runs.claim_run(run, lease)
+        assert working.claim_run(run, lease)
     interaction = ann.get(f"interactions/{opening.interaction_id}").json()
     return Conversation(ann, {"interaction": interaction, "action": None}), run, lease
 
@@ -84,7 +85,7 @@ def lapse(run, **values):
 
 def test_a_run_with_a_worker_cannot_be_claimed_again(claimed):
     _, run, _ = claimed
-    assert not runs.claim_run(run, uuid.uuid4())
+    assert not working.claim_run(run, uuid.uuid4())
 
 
 def test_a_worker_that_outlives_its_lease_commits_nothing(claimed):
@@ -92,23 +93,25 @@ def test_a_worker_that_outlives_its_lease_commits_nothing(claimed):
     lapse(run)
     assert conversation.settle().replies() == ["real"]
 
-    late = RunStep(run=run, position=1, name="late", output="late", started_at=timezone.now())
-    runs.complete_run(run, lease, late)
-    runs.fail_run(run, lease, "late", "Late.", "")
+    times = {"started_at": timezone.now(), "finished_at": timezone.now()}
+    late = RunStep(run=run, position=1, name="late", output="late", **times)
+    assert not working.commit_step(run, lease, late)
+    assert not working.checkpoint(run, lease, [late], Ending(RunStatus.COMPLETED, "late"))
+    working.give_up(run, lease, "Late.")
     assert (conversation.replies(), conversation.task()["status"]) == (["real"], "completed")
     assert run.steps.count() == 1
 
 
 def test_a_run_whose_message_was_lost_is_queued_again(claimed):
     conversation, run, lease = claimed
-    runs.hand_back_leases({lease})
+    working.hand_back_leases({lease})
     assert conversation.settle().replies() == ["real"]
     assert FlowRun.objects.get(pk=run.pk).lapsed_leases == 0
 
 
 def test_a_run_that_keeps_losing_its_worker_fails_and_can_be_retried(claimed):
     conversation, run, _ = claimed
-    lapse(run, lapsed_leases=runs.MAX_LAPSED_LEASES - 1)
+    lapse(run, lapsed_leases=working.MAX_LAPSED_LEASES - 1)
     assert conversation.settle().task()["error"]["code"] == "interrupted"
     conversation.post("retry")
     assert conversation.settle().replies() == ["real"]

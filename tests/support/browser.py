@@ -17,3 +17,19 @@ def sign_in(page, username, password):
     page.get_by_label("Username").fill(username)
     page.get_by_label("Password").fill(password)
     page.get_by_role("button", name="Sign in").click()
+
+
+def transfers_of(page, url):
+    """The bytes of each request that opening `url` makes, with redirects and the hub's socket."""
+    requests, sockets = [], []
+    page.on("request", lambda request: requests.append(request))
+    page.on("websocket", lambda socket: sockets.append(0))
+    page.goto(url, wait_until="networkidle")
+    sizes = [request.sizes() for request in requests]
+    return [size["responseBodySize"] + size["responseHeadersSize"] for size in sizes] + sockets
+
+
+def assert_fits(page):
+    """Neither the page nor its scrolling part reaches past the window's side."""
+    parts = page.locator("html, .scroller, .topbar")
+    assert parts.evaluate_all("all => all.filter(p => p.scrollWidth > p.clientWidth).length") == 0

@@ -19,6 +19,9 @@ It answers "w0 w1 ...". Words in the last user message change that:
     LENGTH          finish because of the token limit
     FITS<n>         refuse more than n messages as too long a context
 
+A line "SCRIPT <words>" in the instructions takes the place of the message's words. In it THEN
+separates the words for successive calls, of which the last go on applying.
+
 The key "wrong-key" gets a 401, and the model "missing" a 404.
 """
 
@@ -170,7 +173,7 @@ class ModelStub:
         self.tokens = [f"w{index} " for index in range(tokens)]
         self.first_token_ms, self.token_ms = first_token_ms, token_ms
         self.calls = deque(maxlen=2000)
-        self.faults_served = Counter()
+        self.faults_served, self.scripts_served = Counter(), Counter()
         self.releases = 0
 
     async def serve(self, reader, writer):
@@ -200,6 +203,7 @@ class ModelStub:
         key = exchange.headers.get("x-api-key", bearer)
         call = {"prompt": prompt, "body": body, "key": key, "at": time.time(), "state": "open"}
         self.calls.append(call)
+        prompt = call["words"] = self._script_in(text_of(body["messages"][0])) or prompt
         fault = injected_fault(prompt, self.faults_served[exchange.body])
         self.faults_served[exchange.body] += bool(fault)
         try:
@@ -218,6 +222,13 @@ class ModelStub:
             call["state"] = "hung up"
             raise
 
+    def _script_in(self, instructions):
+        if not (script := re.search(r"^SCRIPT (.+)", instructions, re.MULTILINE)):
+            return None
+        takes = script[1].replace("\\n", "\n").split(" THEN ")
+        self.scripts_served[instructions] += 1
+        return takes[min(self.scripts_served[instructions], len(takes)) - 1]
+
     def _tokens_for(self, prompt):
         if said := re.search(r"\bSAY (.+)", prompt, re.DOTALL):
             return re.findall(".{1,3}", said[1], re.DOTALL)
@@ -226,7 +237,7 @@ class ModelStub:
         return self.tokens
 
     async def _stream(self, exchange, call, fault):
-        prompt, body = call["prompt"], call["body"]
+        prompt, body = call["words"], call["body"]
         words = sum(len(text_of(said).split()) for said in body["messages"])
         events = DIALECTS[exchange.url.path](body["model"], words)
         tokens = self._tokens_for(prompt)

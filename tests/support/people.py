@@ -4,6 +4,7 @@ import json
 import ssl
 import textwrap
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import httpx
@@ -25,6 +26,15 @@ def unique(word="t"):
     return f"{word}-{uuid.uuid4().hex[:10]}"
 
 
+def new_ids():
+    return {"interactionId": str(uuid.uuid4()), "messageId": str(uuid.uuid4())}
+
+
+def together(call, times=6):
+    with ThreadPoolExecutor(times) as pool:
+        return list(pool.map(lambda _: call(), range(times)))
+
+
 def manifest(resource_kind, name, /, **definition):
     metadata = {"name": name}
     envelope = {"apiVersion": "agentstration.io/v1", "kind": resource_kind, "metadata": metadata}
@@ -34,6 +44,23 @@ def manifest(resource_kind, name, /, **definition):
 def entry_manifest(name, binding, presentation=None, **definition):
     presentation = {"fields": [REQUEST_FIELD], **(presentation or {})}
     return manifest("Entry", name, presentation=presentation, binding=binding, **definition)
+
+
+def flow_manifests(name, *steps, ways=(), graph=None, spec=None, agents=None, **entry):
+    """An Entry, and in a namespace of the same name its Flow and Agents. `writer` is always one."""
+    transitions = [
+        dict(zip(["fromStep", "toStep", "event", "condition"], way, strict=False)) for way in ways
+    ]
+    graph = {"steps": steps, "transitions": transitions, **(graph or {})}
+    inside = [manifest("Flow", "flow", **({"spec": spec} if spec else {"graph": graph}))]
+    for agent, given in {"writer": "Be brief.", **(agents or {})}.items():
+        definition = given if isinstance(given, dict) else {"instructions": given}
+        instructions = f"{definition['instructions']}\n{name}" if given != "Be brief." else given
+        inside.append(manifest("Agent", agent, **definition | {"instructions": instructions}))
+    for resource in inside:
+        resource["metadata"]["namespace"] = name
+    binding = {"kind": "flow", "resourceId": "flow", "namespace": name}
+    return [*inside, entry_manifest(name, binding, **entry)]
 
 
 def apply(*manifests):
@@ -66,6 +93,11 @@ class Api(httpx.Client):
         assert response.status_code == 201, response.text
         return Conversation(self, response.json())
 
+    def upload(self, name="notes.txt", content=b"Some notes"):
+        response = self.post("attachments", files={"file": (name, content)})
+        assert response.status_code == 201, response.text
+        return response.json()["id"]
+
     def listed(self, path, **query):
         response = self.get(path, params={"take": 100, **query})
         assert response.status_code == 200, response.text
@@ -75,9 +107,13 @@ class Api(httpx.Client):
 class Conversation:
     def __init__(self, api, accepted):
         self.api, self.accepted, self.action = api, accepted, accepted["action"]
-        self.id, self.task_id = accepted["interaction"]["id"], accepted["interaction"]["taskId"]
+        self.id = accepted["interaction"]["id"]
         self.path = f"interactions/{self.id}"
         self.page = f"/w/{api.workspace}/{self.path}"
+
+    @property
+    def task_id(self):
+        return self.accepted["interaction"]["taskId"] or self.read()["taskId"]
 
     def send(self, content, wait=False, **body):
         body = {"content": content, **body}
@@ -94,6 +130,39 @@ class Conversation:
 
     def results(self):
         return self.api.listed(f"tasks/{self.task_id}/results")
+
+    def activities(self):
+        return self.api.listed(f"tasks/{self.task_id}/activities")
+
+    def artifacts(self):
+        return self.api.listed(f"tasks/{self.task_id}/artifacts")
+
+    def download(self, artifact):
+        return self.api.get(f"tasks/{self.task_id}/artifacts/{artifact['id']}/content")
+
+    def control(self, verb):
+        return self.api.post(f"tasks/{self.task_id}/{verb}")
+
+    def questions(self):
+        return self.api.listed(f"{self.path}/pending-actions")
+
+    def respond(self, action, values, wait=True, **body):
+        body = {"resumeToken": action["resumeToken"], "values": values, **body}
+        path = f"{self.path}/pending-actions/{action['pendingActionId']}/responses"
+        return self.api.post(path, json=body, headers=WAIT if wait else {})
+
+    def fresh_action(self):
+        """As a client would that has none of the earlier responses."""
+        question = self.questions()[-1]
+        token = self.post(f"pending-actions/{question['id']}/token").json()
+        return question | token | {"pendingActionId": question["id"]}
+
+    def answer(self, value, wait=True, **more):
+        """Answers the open question, and returns what comes next."""
+        action = self.fresh_action()
+        response = self.respond(action, {action["fieldName"]: value, **more}, wait)
+        assert response.status_code == 200, response.text
+        return response.json()["nextAction"]
 
     def messages(self):
         return self.api.listed(f"{self.path}/messages")
@@ -194,6 +263,11 @@ class Company(ExitStack):
         apply(*model, manifest("Agent", name, **agent), entry_manifest(name, binding, **entry))
         return self.show(name)
 
+    def offer_flow(self, *steps, **options):
+        """Takes what `flow_manifests` takes."""
+        apply(*flow_manifests(name := unique("f"), *steps, **options))
+        return self.show(name)
+
     def show(self, name):
         self.offered.append({"name": name, "role": "standard" if self.offered else "primary"})
         apply(manifest("Dashboard", "home", workspace=self.name, entries=self.offered))
@@ -201,4 +275,4 @@ class Company(ExitStack):
 
     def socket(self, query="", **options):
         address = f"{self.url.replace('http', 'ws')}/hubs/workplace{query}"
-        return Socket(self.enter_context(connect(address, proxy=None, **options)))
+        return Socket(self.enter_context(connect(address, proxy=None, max_queue=None, **options)))

@@ -1,21 +1,20 @@
 import uuid
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from apps.flows.models import FlowRun
 from apps.workspaces.actions import set_membership
-from tests.support.people import WAIT, Company, Conversation, apply, manifest, unique
+from tests.support.people import (
+    WAIT,
+    Company,
+    Conversation,
+    apply,
+    manifest,
+    new_ids,
+    together,
+    unique,
+)
 from tests.support.processes import eventually
-
-
-def new_ids():
-    return {"interactionId": str(uuid.uuid4()), "messageId": str(uuid.uuid4())}
-
-
-def together(call, times=6):
-    with ThreadPoolExecutor(times) as pool:
-        return list(pool.map(lambda _: call(), range(times)))
 
 
 def test_a_request_becomes_a_task_a_reply_and_a_result(company, ann):

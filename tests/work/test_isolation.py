@@ -7,13 +7,14 @@ import pytest
 from django.urls import URLResolver, get_resolver
 
 from tests.support.people import Company, unique
+from tests.support.steps import artifact, ask
 
 METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
 BODY = '{"values": {"request": "Hello"}}'
 # Arguments that name something of the Workspace as a whole, or merely count.
 NOT_PRIVATE = {"workspace", "dashboard", "namespace", "entry", "before", "first", "turn"}
 OPEN_TO_ANYONE = {
-    *["api/", "api/schema/", "healthz", "setup"],
+    *["api/", "api/schema/", "healthz", "setup", "static/css/workplace.css"],
     *["accounts/login/", "accounts/logout/", "accounts/inactive/"],
 }
 
@@ -48,8 +49,13 @@ def scene(server):
         scene = Scene()
         scene.here, scene.elsewhere = (stack.enter_context(Company(server.url)) for _ in range(2))
         scene.owner, scene.secret = scene.here.person(), unique("secret")
-        conversation = scene.owner.start(scene.here.entry, f"SAY {scene.secret}")
+        entry = scene.here.offer_flow(ask("paper", "file"), artifact("a.md", "${input.request}"))
+        conversation = scene.owner.start(entry, scene.secret)
+        conversation.answer(upload := scene.owner.upload())
         scene.ids = {"interaction": conversation.id, "task": conversation.task_id}
+        scene.ids |= {"file": upload, "artifact": conversation.artifacts()[0]["id"]}
+        scene.ids["question"] = conversation.questions()[0]["id"]
+        scene.ids["notification"] = scene.owner.listed("notifications")[0]["id"]
         scene.arguments = scene.ids | {"workspace": scene.here.name, "dashboard": "home"}
         scene.arguments |= {"namespace": "default", "entry": scene.here.entry}
         scene.arguments |= {"before": 2, "first": 1, "turn": 1}
@@ -131,4 +137,5 @@ def test_the_hub_is_silent_about_it_to_a_colleague_and_to_another_workspace(serv
             own = person.start(person.company.entry, "Hello")
             socket.until_event("InteractionUpdated", interactionId=own.id, status="idle")
             events = [said["arguments"][0] for said in socket.heard if said["type"] == 1]
-            assert {event["interactionId"] for event in events} == {own.id}
+            assert {event.get("interactionId", own.id) for event in events} == {own.id}
+            assert all(e["count"] < 2 for e in socket.events("UnreadNotificationCountChanged"))

@@ -144,7 +144,8 @@ def test_a_socket_closes_in_place_of_its_next_event_once_its_credential_is(compa
     bob.user.save()
     time.sleep(ACCESS_CHECK_SECONDS)
     ann.patch(conversation.path, json={"shared": True})
-    assert socket.receive()["type"] == 7
+    socket.until(lambda said: said["type"] == 7)
+    assert socket.events("InteractionUpdated") == []
     with pytest.raises(ConnectionClosed):
         socket.receive()
 

@@ -1,0 +1,114 @@
+import json
+
+from tests.support.people import unique
+from tests.support.processes import eventually
+
+NAMED = {"presentation": {"participants": {"visibility": "visible"}}}
+
+
+def team(company, strategy, scripts, entry=None, **pattern):
+    agents = {
+        name: {"instructions": f"SCRIPT {script}", "displayName": name.title()}
+        for name, script in scripts.items()
+    }
+    spec = {
+        "flowKind": "orchestration",
+        "participants": [{"id": name} for name in scripts],
+        "pattern": {"strategy": strategy, **pattern},
+    }
+    return company.offer_flow(spec=spec, agents=agents, **(entry or {}))
+
+
+def turns(conversation):
+    replies = [said for said in conversation.messages() if said["role"] == "agentstration"]
+    return [(said.get("participant"), said["content"]) for said in replies]
+
+
+THREE = {"alice": "SAY one", "bruno": "SAY two", "carla": "SAY three"}
+
+
+def test_in_sequence_each_reads_the_turns_before_and_is_named(company, ann, stub):
+    conversation = ann.start(team(company, "sequential", THREE, NAMED), marker := unique())
+    assert turns(conversation) == [("Alice", "one"), ("Bruno", "two"), ("Carla", "three")]
+    assert all(word in stub.calls(marker)[2]["prompt"] for word in ("one", "two"))
+    started = [a for a in conversation.activities() if a["type"] == "progressStarted"]
+    assert [activity["participant"] for activity in started] == ["Alice", "Bruno", "Carla"]
+
+
+def test_a_sequence_may_pass_on_the_last_turn_alone(company, ann, stub):
+    ann.start(team(company, "sequential", THREE, includeFullHistory=False), marker := unique())
+    last = stub.calls(marker)[2]["prompt"]
+    assert ("one" in last, "two" in last) == (False, True)
+
+
+def test_hidden_participants_never_leave_the_server(company, ann):
+    socket = ann.listen()
+    conversation = ann.start(team(company, "sequential", THREE), "Go")
+    socket.until_event("InteractionUpdated", status="idle")
+    assert turns(conversation) == [(None, "three")]
+
+    client, task_page = ann.django_client(), f"/w/{company.name}/tasks/{conversation.task_id}"
+    everything = [
+        *[socket.heard, conversation.accepted, conversation.activities(), conversation.results()],
+        *[ann.listed("entries"), client.get(conversation.page).text, client.get(task_page).text],
+    ]
+    assert [name for name in THREE if name in json.dumps(everything).lower()] == []
+    titles = {a["title"] for a in conversation.activities() if a["type"].startswith("progress")}
+    assert titles == {"Preparing a response", "Response prepared"}
+
+
+def test_concurrent_participants_work_at_once_and_keep_their_order(company, ann, stub):
+    scripts = {
+        "alice": "HOLD0 PACE90 SAY the slowest",
+        "bruno": "HOLD0 SAY b",
+        "carla": "HOLD0 SAY c",
+    }
+    entry = team(company, "concurrent", scripts, NAMED)
+    conversation = ann.start(entry, marker := unique(), wait=False)
+    eventually(lambda: stub.states(marker) == ["held"] * 3)
+    stub.release()
+    assert turns(conversation.settle()) == [
+        ("Alice", "the slowest"),
+        ("Bruno", "b"),
+        ("Carla", "c"),
+    ]
+
+
+def test_a_retry_repeats_only_the_participant_that_failed(company, ann, stub):
+    scripts = {"alice": "SAY a", "bruno": "FAIL400x9 THEN SAY b", "carla": "SAY c"}
+    conversation = ann.start(team(company, "concurrent", scripts), marker := unique())
+    assert conversation.task()["status"] == "failed"
+    conversation.control("retry")
+    assert conversation.settle().replies() == ["a\n\n---\n\nb\n\n---\n\nc"]
+    assert len(stub.calls(marker)) == 4
+
+
+def test_a_group_chat_goes_round_until_its_limit(company, ann):
+    scripts = {"alice": "SAY a1 THEN SAY a2", "bruno": "SAY b1"}
+    conversation = ann.start(team(company, "groupChat", scripts, NAMED, maximumIterations=3), "Go")
+    assert turns(conversation) == [("Alice", "a1"), ("Bruno", "b1"), ("Alice", "a2")]
+
+
+def test_a_handoff_follows_only_the_declared_ways(company, ann):
+    scripts = {
+        "carla": "SAY never",
+        "alice": "SAY Over to you\\nHANDOFF: bruno",
+        "bruno": "SAY Solved\\nHANDOFF: carla",
+    }
+    ways = {"initialParticipant": "alice", "handoffs": [{"from": "alice", "to": "bruno"}]}
+    conversation = ann.start(team(company, "handoff", scripts, NAMED, **ways), "Go")
+    assert turns(conversation) == [("Alice", "Over to you"), ("Bruno", "Solved")]
+
+
+def test_handing_back_and_forth_ends_at_the_limit_of_turns(company, ann, stub):
+    scripts = {"alice": "SAY a HANDOFF: bruno", "bruno": "SAY b HANDOFF: alice"}
+    ways = [{"from": "alice", "to": "bruno"}, {"from": "bruno", "to": "alice"}]
+    entry = team(company, "handoff", scripts, handoffs=ways, maximumTurnsPerParticipant=2)
+    assert ann.start(entry, marker := unique()).replies() == ["b"]
+    assert len(stub.calls(marker)) == 4
+
+
+def test_an_autonomous_participant_goes_on_until_the_phrase(company, ann):
+    scripts = {"alice": "SAY Thinking THEN SAY Settled [END]", "bruno": "SAY never"}
+    entry = team(company, "handoff", scripts, autonomous=True, terminationPhrase="[END]")
+    assert ann.start(entry, "Go").replies() == ["Settled"]

@@ -1,0 +1,240 @@
+"""A state machine over one conversation. It runs in an install that has no server of its own.
+
+The actions, the broker, the driver and the sweeper are real, and the machine decides when each gets
+its turn. The model is scripted: a worker waits in its call until it is told what happens next.
+"""
+
+import queue
+import threading
+import uuid
+from collections import Counter
+from contextlib import suppress
+from datetime import timedelta
+from unittest.mock import patch
+
+from celery import current_app
+from django.db import connection
+from django.db.models import F
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    rule,
+    run_state_machine_as_test,
+)
+
+from apps.agents.calling.types import Abandoned, ModelFailure, Reply
+from apps.core.errors import Conflict
+from apps.flows.actions.working import sweep
+from apps.flows.engine.driver import drive
+from apps.flows.models import UNFINISHED, FlowRun, RunStep
+from apps.work.actions import control, conversations, questions
+from apps.work.models import Interaction, PendingAction
+from apps.workspaces.actions import add_user
+from tests.support.people import apply, flow_manifests, manifest
+from tests.support.steps import agent, artifact, ask, output
+
+TASK_STATUSES = {"waiting": "actionRequired"}
+CONVERSATION_STATUSES = {
+    **dict.fromkeys(["pending", "running", "paused"], "processing"),
+    **{"waiting": "waitingForUser", "completed": "idle", "cancelled": "idle", "failed": "failed"},
+}
+VERBS = [control.pause_turn, control.resume_turn, control.cancel_turn, control.retry_turn]
+reached = Counter()
+
+
+class Worker(threading.Thread):
+    def __init__(self, run_id):
+        super().__init__(daemon=True)
+        self.run_id, self.told, self.reports = run_id, queue.Queue(), queue.Queue()
+        self.start()
+        self.prompt = self.reports.get(timeout=20)
+
+    def run(self):
+        try:
+            drive(self.run_id)
+        finally:
+            connection.close()
+            self.reports.put(None)
+
+    def tell(self, outcome):
+        self.told.put(outcome)
+        self.prompt = self.reports.get(timeout=20)
+
+
+def scripted_model(choice, brief, **options):
+    worker = threading.current_thread()
+    worker.reports.put(brief.prompt)
+    if isinstance(outcome := worker.told.get(), Exception):
+        raise outcome
+    return Reply(outcome, "scripted")
+
+
+class Lifecycle(RuleBasedStateMachine):
+    member = None
+
+    def __init__(self):
+        super().__init__()
+        self.broker = current_app.connection().SimpleQueue("celery", no_ack=True)
+        self.workers, self.accepted, self.finished, self.id = [], [], {}, uuid.uuid4()
+
+    @property
+    def runs(self):
+        return FlowRun.objects.filter(execution__interaction=self.id).order_by("execution")
+
+    @property
+    def steps(self):
+        return RunStep.objects.filter(run__execution__interaction=self.id)
+
+    @initialize(entry=st.sampled_from(["asks-first", "works-first"]))
+    def submit(self, entry):
+        self.entry = entry
+        self.accepted.append(self.submit_again_or_first().pk)
+
+    def submit_again_or_first(self):
+        return conversations.start_conversation(
+            self.member, "default", self.entry, {"request": "turn-0"}, interaction_id=self.id
+        )
+
+    @rule()
+    def resubmit(self):
+        assert self.submit_again_or_first().pk == self.accepted[0]
+
+    @rule()
+    def follow_up(self):
+        with suppress(Conflict):
+            text = f"turn-{len(self.accepted)}"
+            self.accepted.append(conversations.send_message(self.member, self.id, text).pk)
+
+    @rule(yes=st.sampled_from([True, True, False]))
+    def answer(self, yes):
+        for question in PendingAction.objects.filter(interaction=self.id).order_by("created_at"):
+            was_open = question.is_open
+            with suppress(Conflict):
+                answer = questions.answer_question(
+                    self.member, self.id, question.pk, {"confirmed": yes}
+                )
+                assert was_open
+                self.accepted.append(answer.pk)
+
+    @rule(verb=st.sampled_from(VERBS))
+    def control(self, verb):
+        with suppress(Conflict):
+            verb(self.member, self.id)
+            reached[verb.__name__] += 1
+
+    @rule(twice=st.booleans())
+    def deliver(self, twice):
+        while self.broker.qsize():
+            [run_id], *_ = self.broker.get_nowait().payload
+            for _ in range(1 + twice):
+                self.note(Worker(uuid.UUID(run_id)))
+
+    @rule(fails=st.sampled_from([False, False, True]), newest=st.booleans())
+    def model_replies(self, fails, newest):
+        if self.workers:
+            worker = self.workers.pop(-newest)
+            worker.tell(ModelFailure("broken", "Broken.", "") if fails else "text")
+            self.note(worker)
+
+    @rule(fails=st.sampled_from([False, False, True]))
+    def work_goes_on(self, fails):
+        self.deliver(twice=False)
+        self.model_replies(fails, newest=True)
+
+    def note(self, worker):
+        if worker.prompt:
+            done = self.steps.filter(input=worker.prompt, event="completed")
+            assert not done.exists(), f"The committed step {worker.prompt!r} ran again."
+            self.workers.append(worker)
+
+    @rule()
+    def crash(self):
+        """The workers vanish without a word, and so does all that the broker held."""
+        reached["crash"] += len(self.workers)
+        while self.workers:
+            self.workers.pop().tell(Abandoned())
+        self.broker.clear()
+
+    @rule(seconds=st.sampled_from([-60, 30, 30, 7200]))
+    def clock_jumps(self, seconds):
+        """A worker that is in a call misses its renewal, so it may outlive its lease."""
+        jump = timedelta(seconds=seconds)
+        self.runs.update(due_at=F("due_at") - jump)
+        PendingAction.objects.filter(interaction=self.id).update(expires_at=F("expires_at") - jump)
+        sweep()
+
+    @invariant()
+    def all_agree(self):
+        interaction, runs = Interaction.objects.get(pk=self.id), list(self.runs.values())
+        status = runs[-1]["status"]
+        assert [run for run in runs[:-1] if run["status"] in UNFINISHED] == []
+        assert interaction.status == CONVERSATION_STATUSES[status]
+        assert interaction.questions.filter(status="pending").count() == (status == "waiting")
+        assert set(self.accepted) <= set(interaction.messages.values_list("pk", flat=True))
+        if task := interaction.task_or_none:
+            assert task.status == TASK_STATUSES.get(status, status)
+            assert task.results.count() == sum(run["status"] == "completed" for run in runs)
+        for run in runs:
+            if run["finished_at"] or run["id"] in self.finished:
+                assert self.finished.setdefault(run["id"], run) == run
+
+    def teardown(self):
+        """Left alone but for answers and a resume, every accepted request comes to an end."""
+        for _ in range(10 * len(self.accepted)):
+            if not self.runs.filter(finished_at=None):
+                break
+            self.control(control.resume_turn)
+            self.answer(yes=True)
+            self.clock_jumps(600)
+            self.deliver(twice=False)
+            while self.workers:
+                self.model_replies(fails=False, newest=True)
+        self.crash()
+        if not self.accepted:
+            return
+        self.all_agree()
+        interaction = Interaction.objects.get(pk=self.id)
+        assert not interaction.has_active_run
+        turns = set(self.runs.values_list("execution__trigger__turn", flat=True))
+        assert turns == set(range(1, interaction.turn_count + 1))
+        effects = self.steps.filter(had_effect=True, inherited=False, event="completed")
+        done = Counter(effects.values_list("run__execution__trigger__turn", "name"))
+        assert set(done.values()) <= {1}
+        reached.update(
+            code or status for status, code in self.runs.values_list("status", "error_code")
+        )
+
+
+def explore(examples=60):
+    work = [
+        agent("draft", "draft ${input.prompt}"),
+        ask("check", "confirmation", timeout="PT1H"),
+        artifact("a.md", "${steps.draft.output}"),
+        agent("polish", "polish ${input.prompt}"),
+        output(),
+    ]
+    apply(
+        *flow_manifests("asks-first", ask("begin", "confirmation", timeout="PT1H"), *work),
+        *flow_manifests("works-first", *work),
+        manifest(
+            "Dashboard",
+            "all",
+            workspace="personal",
+            entries=[{"name": "asks-first"}, {"name": "works-first"}],
+        ),
+    )
+    Lifecycle.member = add_user("ann").memberships.get()
+    options = settings(
+        max_examples=examples,
+        stateful_step_count=30,
+        derandomize=True,
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    with patch("apps.flows.engine.jobs.answer", scripted_model):
+        run_state_machine_as_test(Lifecycle, settings=options)
+    print(*(name for name, count in reached.items() if count))
