@@ -23,8 +23,14 @@ lint: install
 	$(BIN)/python manage.py check --fail-level WARNING
 	$(BIN)/python manage.py makemigrations --check --dry-run
 
-benchmark: install
-	$(BIN)/python -m benchmarks.conversation $(ARGS)
+benchmark: install .venv/peers-installed
+	$(BIN)/python -m benchmarks.conversation
+	$(BIN)/python -m benchmarks.engine .venv/peers/bin/python
+
+.venv/peers-installed: benchmarks/peers.txt | $(BIN)/pip
+	$(PYTHON) -m venv .venv/peers
+	.venv/peers/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Name one: make PYTHON=python3.12")'

@@ -10,6 +10,7 @@ import platform
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
@@ -18,13 +19,22 @@ import psutil
 from playwright.sync_api import sync_playwright
 from websockets.sync.client import connect
 
-from tests.support.browser import launch_chromium, send, sign_in
+from tests.support.browser import launch_chromium, send, sign_in, transfers_of
 from tests.support.processes import ROOT, Install, Stub
 
 STUB = ("--tokens", "200", "--first-token-ms", "100", "--token-ms", "20")
 PASSWORD = "benchmark password"
 # Long enough for the model libraries to load, which idle memory must include.
 SETTLE_SECONDS = 8
+# A task queued from an animation frame runs once that frame is painted.
+WATCH_PAINT = """
+addEventListener("click", (event) => (window.clicked = event.timeStamp), true);
+new MutationObserver((_, observer) => {
+  if (!document.getElementById("draft")?.textContent.trim()) return;
+  observer.disconnect();
+  requestAnimationFrame(() => setTimeout(() => (window.painted = performance.now())));
+}).observe(document, { childList: true, subtree: true });
+"""
 
 
 def report(measure: str, samples: list[float], unit: str, target: float) -> bool:
@@ -88,22 +98,48 @@ def api_turns(install: Install, server: psutil.Process, turns: int) -> tuple[lis
     return first_tokens[1:], cpu[1:]
 
 
-def browser_turns(install: Install, server: psutil.Process, turns: int) -> list[float]:
+def browser_turns(install: Install, server: psutil.Process, turns: int) -> tuple[list, list, list]:
     """The same turn from the Dashboard, with every fragment that the page fetches for it."""
     with sync_playwright() as playwright:
-        page = launch_chromium(playwright).new_page()
+        browser = launch_chromium(playwright)
+        page = browser.new_page()
         page.goto(install.url)
         sign_in(page, "ann", PASSWORD)
+        page.add_init_script(WATCH_PAINT)
+        fresh = browser.new_context(storage_state=page.context.storage_state()).new_page()
+        first_page = transfers_of(fresh, install.url)
+        fresh.close()
+        painted = []
 
         def turn() -> None:
             send(page, "Hello")
             page.get_by_label("Copy the reply").wait_for()
+            painted.append(page.evaluate("painted - clicked") / 1000)
 
         cpu = []
         for _ in range(turns + 1):
             page.goto(install.url, wait_until="networkidle")
             cpu.append(cpu_of(server, turn))
-        return cpu[1:]
+        return cpu[1:], painted[1:], first_page
+
+
+def upload_cost(install: Install, server: psutil.Process) -> tuple[float, float]:
+    """The slowest answer that others get during the largest upload, and the memory it takes."""
+    headers = {"Authorization": f"Bearer {install.command('token', 'ann').stdout.strip()}"}
+    address = f"{install.url}/api/workspaces/personal/attachments"
+    before, waits, memory = server.memory_info().rss, [], []
+    with (
+        tempfile.TemporaryFile() as content,
+        httpx.Client(trust_env=False, timeout=60) as http,
+        ThreadPoolExecutor(1) as thread,
+    ):
+        content.truncate(100 * 2**20)
+        upload = thread.submit(http.post, address, headers=headers, files={"file": content})
+        while not upload.done():
+            waits.append(http.get(f"{install.url}/healthz").elapsed.total_seconds())
+            memory.append(server.memory_info().rss - before)
+        upload.result().raise_for_status()
+    return max(waits), max(memory) / 2**20
 
 
 def main() -> None:
@@ -129,8 +165,9 @@ def main() -> None:
             time.sleep(SETTLE_SECONDS)
             direct = median(direct_first_token(stub) for _ in range(options.turns))
             first_tokens, api_cpu = api_turns(install, server, options.turns)
-            browser_cpu = browser_turns(install, server, options.turns)
+            browser_cpu, painted, first_page = browser_turns(install, server, options.turns)
             memory = server.memory_info().rss / 2**20
+            stall, upload_memory = upload_cost(install, server)
         finally:
             for install in installs:
                 install.stop()
@@ -138,11 +175,16 @@ def main() -> None:
     added = [(seconds - direct) * 1000 for seconds in first_tokens]
     met = [
         report("Added time to first token", added, "ms", 70),
+        report("The same, click to paint", [(s - direct) * 1000 for s in painted], "ms", 180),
+        report("First page, empty cache", [sum(first_page) / 1000], "KB", 400),
+        report("The same, in requests", [len(first_page)], "", 15),
         report("Server CPU per 200-token turn, API", [s * 1000 for s in api_cpu], "ms", 175),
         report("The same, from the page", [s * 1000 for s in browser_cpu], "ms", 175),
         report("Start to first page", restarts, "s", 3.5),
         report("The same, creating the database", first_starts, "s", 3.5),
         report("Idle memory after these turns", [memory], "MiB", 260),
+        report("Longest stall in a 100 MB upload", [stall * 1000], "ms", 300),
+        report("Memory that it adds", [upload_memory], "MiB", 50),
     ]
     raise SystemExit(not all(met))
 

@@ -22,6 +22,11 @@ def test_the_manifests_and_the_api_example_work_on_a_new_install(new_install, fi
     examples.write_text("---\n".join(text for page in PAGES for text in blocks(page, "yaml")))
     install.command("apply", examples)
     assert "language: French" in ann.start("translate", "Good morning").action["content"]
+    memo = ann.start("memo", "The office move")
+    memo.answer("formal")
+    assert "Shorter" in memo.answer(False, comment="Shorter")["description"]
+    assert memo.answer(True)["content"] == "The memo is ready."
+    assert [file["name"] for file in memo.artifacts()] == ["Memo.docx"]
 
     [script] = blocks(ROOT / "docs/api.md", "sh")
     program = shlex.join([sys.executable, str(ROOT / "manage.py")])

@@ -8,7 +8,6 @@ GetResponse = Callable[[HttpRequest], HttpResponse]
 _CONSOLE_SOURCES = {
     "script-src": ["'unsafe-eval'"],
     "style-src": ["'unsafe-inline'"],
-    "img-src": ["data:"],
 }
 
 

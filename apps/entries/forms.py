@@ -107,8 +107,9 @@ class EntryForm(forms.Form):
             self.fields[field.name] = form_field(field)
         attrs = self.fields[presentation.primary.name].widget.attrs
         attrs["data-primary"] = True
-        if presentation.primary.type in TEXT_TYPES and presentation.placeholder:
-            attrs.setdefault("placeholder", presentation.placeholder)
+        usual = _("Describe what you need…") if presentation.kind == "prompt" else ""
+        if presentation.primary.type in TEXT_TYPES and (hint := presentation.placeholder or usual):
+            attrs.setdefault("placeholder", hint)
 
     @property
     def primary_field(self) -> forms.BoundField:

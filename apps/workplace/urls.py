@@ -1,7 +1,15 @@
 from allauth.account import views as allauth
 from django.urls import include, path
 
-from apps.workplace.views import conversations, dashboards, notifications, setup, tasks, writing
+from apps.workplace.views import (
+    conversations,
+    dashboards,
+    notifications,
+    setup,
+    styles,
+    tasks,
+    writing,
+)
 
 _CONVERSATION = "interactions/<uuid:interaction>"
 
@@ -39,6 +47,8 @@ urlpatterns = [
     path("", dashboards.home, name="home"),
     path("w/<name:workspace>", dashboards.workspace_home, name="workspace"),
     path("w/<name:workspace>/", include(_in_workspace)),
+    # Beside the sheets that it joins, so that their relative addresses hold.
+    path("static/css/workplace.css", styles.joined, name="styles"),
     path("connect-a-model", setup.connect_model, name="connect-model"),
     path("setup", setup.first_administrator, name="setup"),
     # Only these of allauth's pages: there is no sign-up, and no mail to reset a password by.

@@ -5,7 +5,6 @@ import { connect } from "./hub.js";
 import "./notices.js";
 import { localiseTimes, markSeen, markSeenIfUnread, showCounts } from "./page.js";
 import * as thread from "./thread.js";
-import { restoreUploads } from "./uploads.js";
 
 const POLL_MS = 1500;
 const POLLS_WHILE_IDLE = 4;
@@ -47,7 +46,9 @@ function restoreForms(root) {
     if (!form.dataset.draft || form.isRestored) continue;
     form.isRestored = true;
     restore(form);
-    restoreUploads(form);
+    if (document.querySelector("[data-uploads]")) {
+      import("./uploads.js").then(({ restoreUploads }) => restoreUploads(form));
+    }
   }
 }
 
@@ -91,14 +92,20 @@ function onEvent(name, event) {
   }
 }
 
-function onJoined() {
+async function onJoined() {
+  const wasLost = Boolean(polling);
   clearInterval(polling);
   polling = null;
   joined = true;
   disconnected.hidden = true;
-  // Even at the first join, something may have happened since the page was drawn.
-  refetch(ALL);
   thread.refresh();
+  if (wasLost) return refetch(ALL);
+  // Something may have happened since the page was drawn, which the sidebar alone can tell.
+  const sidebar = document.getElementById("recent");
+  const state = () => document.getElementById("counts").dataset.state;
+  const drawn = state();
+  await htmx.ajax("GET", sidebar.getAttribute("hx-get"), { source: sidebar }).catch(() => {});
+  if (state() !== drawn) refetch(ALL);
 }
 
 function onLost() {

@@ -80,6 +80,7 @@ function pickerFor({ target }) {
 
 export function restoreUploads(form) {
   for (const picker of pickersOf(form)) {
+    picker.querySelector("[type=file]").disabled = false;
     for (const [id, name] of JSON.parse(sessionStorage.getItem(storageKey(picker)) ?? "[]")) {
       settle(picker, addChip(picker, name), id, name);
     }

@@ -60,10 +60,10 @@ def test_choose_send_watch_copy_follow_up_and_find_again(company, ann, stub, ope
     expect(page.get_by_label("Follow-up")).to_be_focused()
 
     address = page.url
+    page.get_by_role("link", name="Tasks").click()
     page.get_by_role("link", name="Search").click()
     page.get_by_role("searchbox").fill("certainly")
-    page.keyboard.press("Enter")
-    page.get_by_role("main").get_by_role("link", name=marker).click()
+    page.get_by_role("dialog").get_by_role("link", name=marker).click()
     expect(page).to_have_url(address)
     expect(replies(page)).to_have_count(2)
     assert [row["entryId"] for row in ann.listed("interactions")] == [f"default/{entry}"]
@@ -209,6 +209,7 @@ def test_unsent_text_survives_a_reload_and_a_lost_answer_sends_nothing_twice(ann
 
 def test_a_refused_follow_up_keeps_its_text_and_says_why(company, ann, open_page):
     page = open_page(ann.start(company.entry, "Hello").page, ann)
+    page.wait_for_load_state("networkidle")
     apply(manifest("Dashboard", "home", workspace=company.name))
     send(page, "Do not lose this")
     expect(page.get_by_role("alert")).to_contain_text("no longer offered")

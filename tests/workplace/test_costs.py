@@ -5,17 +5,19 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from tests.support.people import Company
+from tests.support.steps import agent, artifact, ask
 
 
 @pytest.fixture(scope="module")
 def histories(server):
     """Someone with one short conversation, and someone with several and a long one."""
     with Company(server.url) as company:
-        company.offer()
+        entry = company.offer_flow(ask("q"), artifact("a.md", "x"), agent("a"))
         found = []
         for size in (1, 6):
             person = company.person()
-            conversations = [person.start(company.entry, "Hello") for _ in range(size)]
+            conversations = [person.start(entry, "Hello") for _ in range(size + 1)]
+            conversations[0].answer("Yes")
             for _ in range(size - 1):
                 conversations[0].send("more", wait=True)
             found.append((person.django_client(), conversations[0]))
@@ -31,11 +33,19 @@ def queries(call):
 @pytest.mark.parametrize(
     ("path", "count"),
     [
-        ("/w/{w}/d/home", 12),
-        ("/w/{w}/interactions", 8),
-        ("/w/{w}/interactions/{i}", 12),
-        ("/w/{w}/interactions/{i}/since/1", 6),
-        ("/w/{w}/recent", 4),
+        ("/w/{w}/d/home", 16),
+        ("/w/{w}/interactions", 10),
+        ("/w/{w}/interactions/{i}", 15),
+        ("/w/{w}/interactions/{i}/since/1", 9),
+        ("/w/{w}/recent", 6),
+        ("/w/{w}/tasks", 10),
+        ("/w/{w}/tasks/{t}", 15),
+        ("/w/{w}/notifications", 11),
+        ("/api/workspaces/{w}/notifications", 4),
+        ("/api/workspaces/{w}/pending-actions", 4),
+        ("/api/workspaces/{w}/interactions/{i}/pending-actions", 5),
+        ("/api/workspaces/{w}/tasks/{t}/activities", 5),
+        ("/api/workspaces/{w}/tasks/{t}/artifacts", 5),
         ("/api/workspaces/{w}/entries", 4),
         ("/api/workspaces/{w}/dashboards", 5),
         ("/api/workspaces/{w}/interactions", 4),
@@ -55,4 +65,4 @@ def test_reading_costs_a_fixed_number_of_queries(histories, path, count):
 def test_sending_costs_a_fixed_number_of_queries(company, ann):
     client, body = ann.django_client(), {"values": {"request": "Hello"}}
     address = f"/api/workspaces/{company.name}/entries/{company.entry}/interactions"
-    assert queries(lambda: client.post(address, body, "application/json")) == 10
+    assert queries(lambda: client.post(address, body, "application/json")) == 15

@@ -76,7 +76,7 @@ class TaskProjection:
             kind = (
                 ActivityType.PROGRESS_FAILED if step.is_setback else ActivityType.PROGRESS_COMPLETED
             )
-            title = step.label or ("" if step.is_setback else _generic_titles(step.kind)[1])
+            title = step.label or _generic_titles(step.kind)[0 if step.is_setback else 1]
             self._add(kind, title, step.position, step.agent_version)
         if step.kind == "artifact" and not step.is_setback:
             self._add_artifact(self._task, step.output["id"])

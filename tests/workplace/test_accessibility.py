@@ -1,0 +1,69 @@
+"""axe on every page, with real work in it."""
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+
+from tests.support.browser import assert_fits
+from tests.support.people import REQUEST_FIELD, Company, unique
+from tests.support.steps import agent, artifact, ask, output
+
+RULES = {"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]}
+TYPES = ["text", "textarea", "number", "boolean", "date", "dateTime", "file", "files"]
+REPLY = "# Title\n\n[A link](https://example.com)\n\n```python\ndef f(): return 'a' + 1  # b\n```"
+
+
+@pytest.fixture(scope="module")
+def scene(server):
+    with Company(server.url) as company:
+        ann, home = company.person(admin=True), f"/w/{company.name}"
+        fields = [REQUEST_FIELD, *({"name": kind, "type": kind} for kind in TYPES)]
+        fields += [{"name": t, "type": t, "options": ["a", "b"]} for t in ("choice", "multiChoice")]
+        form = company.offer(
+            presentation={"kind": "form", "fields": fields, "allowAttachments": True}
+        )
+        kinds = ["choice", "input", "confirmation", "file", "approval"]
+        asking = [ann.start(company.offer_flow(agent("a"), ask("q", kind)), "Go") for kind in kinds]
+        rich = company.offer_flow(
+            agent("a"),
+            artifact("a.csv", [[1]]),
+            output({"text": "${steps.a.output}", "rows": [{"n": 1}]}),
+            presentation={"progress": {"visibility": "detailed"}, "allowAttachments": True},
+        )
+        done = ann.start(rich, f"SAY {REPLY}")
+        failed = ann.start(company.entry, f"FAIL400x9 {unique()}")
+        paths = [f"{home}/{part}" for part in ("d/home", "tasks", "notifications", "interactions")]
+        paths += [f"{home}/tasks/{work.task_id}" for work in (done, failed, asking[0])]
+        paths += ["/nothing", "/connect-a-model", "/accounts/password/change/", "/accounts/logout/"]
+        paths += [conversation.page for conversation in (*asking, failed, done)]
+        yield ann, paths, f"{home}/entries/default/{form}"
+
+
+@pytest.mark.parametrize(("theme", "width"), [("light", 1440), ("dark", 390)])
+def test_no_page_breaks_wcag_aa(scene, open_page, theme, width):
+    ann, paths, form = scene
+    options = {"color_scheme": theme, "viewport": {"width": width, "height": 900}}
+    page, axe, found = open_page("/", ann, **options), Axe(), []
+
+    def check():
+        assert_fits(page)
+        for violation in axe.run(page, options=RULES).response["violations"]:
+            found.append((page.url, violation["id"], [n["html"][:120] for n in violation["nodes"]]))
+
+    for path in paths:
+        page.goto(ann.url + path)
+        check()
+    page.get_by_label("Conversation options").click()
+    check()
+    page.get_by_role("button", name="Delete").click()
+    check()
+    page.goto(ann.url + form)
+    page.get_by_role("button", name="Send").click()
+    page.get_by_role("alert").wait_for()
+    check()
+    page.keyboard.press("Control+k")
+    page.locator("#found a").first.wait_for()
+    check()
+    page.context.clear_cookies()
+    page.goto(ann.url)
+    check()
+    assert found == []
