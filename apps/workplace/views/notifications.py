@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
 from apps.work.actions.notifications import read_notifications
-from apps.work.models import Notification, PendingAction, QuestionStatus
+from apps.work.models import Notification, PendingAction
 from apps.workplace.views.conversations import visible_conversation
 from apps.workplace.views.shell import done, is_htmx, member_view, render_fragment, render_page
 from apps.workspaces.models import Membership
@@ -24,8 +24,8 @@ def questions_for(member: Membership) -> QuerySet[PendingAction]:
 
 
 def news_for(member: Membership) -> QuerySet[Notification]:
-    """Without those about open questions, which are listed first and by themselves."""
-    news = Notification.objects.visible_to(member).exclude(question__status=QuestionStatus.PENDING)
+    """Without those about questions: an open one is listed first, and a closed one is no news."""
+    news = Notification.objects.visible_to(member).filter(question=None)
     return news.select_related("interaction").order_by("-created_at", "pk")
 
 
