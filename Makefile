@@ -24,8 +24,8 @@ lint: install
 	$(BIN)/python manage.py makemigrations --check --dry-run
 
 benchmark: install .venv/peers-installed
-	$(BIN)/python -m benchmarks.conversation
-	$(BIN)/python -m benchmarks.engine .venv/peers/bin/python
+	@missed=0; for benchmark in conversation "engine .venv/peers/bin/python" console; do \
+		$(BIN)/python -m benchmarks.$$benchmark || missed=1; done; exit $$missed
 
 .venv/peers-installed: benchmarks/peers.txt | $(BIN)/pip
 	$(PYTHON) -m venv .venv/peers

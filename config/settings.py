@@ -26,6 +26,7 @@ INSTALLED_APPS = [
     "apps.agents",
     "apps.files",
     "apps.workspaces",
+    "apps.audit",
     "unfold",
     "django.forms",
     "django.contrib.admin",
@@ -53,6 +54,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "apps.audit.middleware.remember_request",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
@@ -110,6 +112,7 @@ CONTENT_SECURITY_POLICY = {
 }
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 1024 * 1024
 MAX_UPLOAD_BYTES = 100 * 1024 * 1024
+MAX_PACK_BYTES = 8 * 1024 * 1024
 # No URL serves this directory: every download goes through a route that checks access.
 MEDIA_ROOT = DATA_DIR / "files"
 FILE_UPLOAD_PERMISSIONS = 0o600
@@ -181,7 +184,13 @@ UNFOLD = {
     "SITE_HEADER": "Console",
     "SITE_URL": f"{PATH_PREFIX}/",
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": f"{STATIC_URL}icon.svg"}],
-    "COLORS": {"primary": {"500": "#7a74f0", "600": "#4f46e5", "700": "#4239c7"}},
+    "SITE_SYMBOL": "layers",
+    "SHOW_HISTORY": False,
+    "BORDER_RADIUS": "9px",
+    "STYLES": [f"{STATIC_URL}css/tokens.css", f"{STATIC_URL}css/console.css"],
+    "SCRIPTS": [f"{STATIC_URL}js/console.js"],
+    "SIDEBAR": {"navigation": "apps.console.navigation.sidebar"},
+    "DASHBOARD_CALLBACK": "apps.console.home.home_context",
 }
 
 # Running work

@@ -14,6 +14,7 @@ urlpatterns = [
     path("api/", include("apps.workspaces.urls")),
     path("api/workspaces/<name:workspace>/", include("apps.dashboards.urls")),
     path("api/workspaces/<name:workspace>/", include("apps.work.urls")),
+    path("api/", include("apps.console.urls")),
     path("hubs/workplace/negotiate", negotiate, name="hub-negotiate"),
     path("healthz", server.health, name="health"),
     path("console/", admin.site.urls),

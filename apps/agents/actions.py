@@ -1,9 +1,11 @@
 from django.db import transaction
 
 from apps.agents.definitions import AgentDefinition, ProfileDefinition, ProviderDefinition
+from apps.agents.keys import seal
 from apps.agents.models import DEFAULT_PROFILE, Agent, AgentVersion, ModelProfile, ModelProvider
+from apps.audit.actions import audit
 from apps.core.definitions import DEFAULT_NAMESPACE, Metadata
-from apps.core.errors import BadDefinition, Unsupported
+from apps.core.errors import BadDefinition
 from apps.core.resources import Change
 
 
@@ -11,7 +13,18 @@ from apps.core.resources import Change
 def save_provider(
     metadata: Metadata, definition: ProviderDefinition
 ) -> tuple[ModelProvider, Change]:
-    return ModelProvider.store(metadata, definition)
+    """A stored key is dropped when the address changes, so that it goes to no other server."""
+    before = ModelProvider.objects.filter(namespace=metadata.namespace, name=metadata.name).first()
+    moved = before is not None and before.spec.address != definition.address
+    return ModelProvider.store(metadata, definition, **({"sealed_key": ""} if moved else {}))
+
+
+@transaction.atomic
+def set_provider_key(provider: ModelProvider, key: str) -> None:
+    """An empty key removes the stored one."""
+    provider.sealed_key = seal(key) if key else ""
+    provider.save(update_fields=["sealed_key"])
+    audit("key stored" if key else "key removed", f"ModelProvider {provider}")
 
 
 @transaction.atomic
@@ -50,8 +63,6 @@ def profile_named(namespace: str, name: str, *path: str | int) -> ModelProfile |
 def freeze_agent(agent: Agent, profile: ModelProfile | None) -> AgentVersion:
     """The version that matches the Agent on this profile now, made if there is none."""
     agent = Agent.objects.select_for_update().get(pk=agent.pk)
-    if agent.spec.tools:
-        raise Unsupported(f"tools, which Agent '{agent}' names")
     content = {
         "definition": agent.definition,
         "provider_id": profile.provider_id if profile else None,

@@ -6,6 +6,7 @@ from typing import cast, get_args
 from django.core.exceptions import ImproperlyConfigured
 
 from apps.agents.definitions import ModelName, ModelSettings, ProviderType, check_base_url
+from apps.agents.keys import unseal
 from apps.agents.models import DEFAULT_PROFILE, AgentVersion, ModelProfile, ModelProvider
 from apps.core.definitions import DEFAULT_NAMESPACE
 from apps.core.variables import variable
@@ -21,6 +22,8 @@ class Endpoint:
     api_key: str = field(default="", repr=False)
     # Where the key should come from, for telling the operator that it is missing.
     key_variable: str = ""
+    # Why it cannot be used, for an operator.
+    fault: str = ""
 
 
 @dataclass(frozen=True)
@@ -38,17 +41,18 @@ class ModelChoice:
 
 
 def model_for(agent: AgentVersion) -> ModelChoice:
-    if agent.provider is None:
+    if agent.model_settings is None:
         return default_model()
-    settings = ModelSettings.model_validate(agent.model_settings)
-    return ModelChoice(_endpoint_of(agent.provider), settings)
+    gone = Endpoint("openai-compatible", fault="The model's provider was deleted.")
+    endpoint = endpoint_of(agent.provider) if agent.provider else gone
+    return ModelChoice(endpoint, ModelSettings.model_validate(agent.model_settings))
 
 
 def default_model() -> ModelChoice:
     """The profile named `default`, with whatever the AI_ variables override."""
     profiles = ModelProfile.objects.select_related("provider")
     saved = profiles.filter(namespace=DEFAULT_NAMESPACE, name=DEFAULT_PROFILE).first()
-    endpoint = _override(_endpoint_of(saved.provider) if saved else Endpoint(STAND_IN))
+    endpoint = _override(endpoint_of(saved.provider) if saved else Endpoint(STAND_IN))
     name = variable("AI_MODEL") or (saved.spec.model.name if saved else "")
     if not name and endpoint.type != STAND_IN:
         raise ImproperlyConfigured("Set AI_MODEL to the name of the model to use.")
@@ -63,8 +67,12 @@ def provider_types_in_use() -> set[ProviderType]:
     return saved | {default_model().endpoint.type}
 
 
-def _endpoint_of(provider: ModelProvider) -> Endpoint:
+def endpoint_of(provider: ModelProvider) -> Endpoint:
     spec = provider.spec
+    if provider.sealed_key and not spec.api_key_env:
+        key = unseal(provider.sealed_key)
+        fault = "" if key else "SECRET_KEY has changed, so the provider's key must be typed again."
+        return Endpoint(spec.provider_type, spec.base_url or "", key or "", fault=fault)
     return _endpoint(spec.provider_type, spec.base_url or "", spec.api_key_env or "")
 
 
@@ -93,5 +101,5 @@ def _override(saved: Endpoint) -> Endpoint:
             raise ImproperlyConfigured("AI_PROVIDER=openai-compatible needs AI_BASE_URL.")
         endpoint = _endpoint(cast(ProviderType, provider_type), "")
     if api_key := variable("AI_API_KEY"):
-        return replace(endpoint, api_key=api_key, key_variable="AI_API_KEY")
+        return replace(endpoint, api_key=api_key, key_variable="AI_API_KEY", fault="")
     return endpoint

@@ -28,6 +28,8 @@ def _check_variable_name(text: str) -> str:
     # The text is not repeated, since the usual mistake is to paste the key itself.
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,127}", text):
         raise ValueError("Give the name of an environment variable that holds the key")
+    if text.upper() in ("SECRET_KEY", "DATABASE_URL", "REDIS_URL", "EMAIL_URL"):
+        raise ValueError("This variable is the install's own secret, and is sent to no provider")
     return text
 
 
@@ -41,6 +43,10 @@ class ProviderDefinition(Definition):
     @property
     def provider_type(self) -> ProviderType:
         return self.type or _CONTRIBUTIONS[self.contribution_id or ""]
+
+    @property
+    def address(self) -> tuple[ProviderType, str | None]:
+        return self.provider_type, self.base_url
 
     @model_validator(mode="after")
     def _check_type(self) -> Self:

@@ -9,6 +9,8 @@ DEFAULT_PROFILE = "default"
 class ModelProvider(Resource):
     """Where models are served. It is never frozen, so a new key or address acts at once."""
 
+    sealed_key = models.TextField(blank=True)
+
     @property
     def spec(self) -> ProviderDefinition:
         return ProviderDefinition.model_validate(self.definition)
@@ -34,8 +36,9 @@ class Agent(Resource):
 class AgentVersion(Version):
     agent = models.ForeignKey(Agent, models.SET_NULL, null=True, related_name="versions")
     number = models.PositiveIntegerField()
-    # Both are null for the default model, which is looked up at each call.
-    provider = models.ForeignKey(ModelProvider, models.PROTECT, null=True, related_name="+")
+    # Both are null for the default model, which is looked up at each call. The provider alone is
+    # null once it has been deleted.
+    provider = models.ForeignKey(ModelProvider, models.SET_NULL, null=True, related_name="+")
     model_settings = models.JSONField(null=True)
 
     class Meta:

@@ -20,7 +20,9 @@ def _check_name(name: str) -> str:
     return name
 
 
-Name = Annotated[str, AfterValidator(_check_name)]
+Name = Annotated[
+    str, AfterValidator(_check_name), Field(json_schema_extra={"pattern": f"^{NAME_PATTERN}$"})
+]
 Label = Annotated[str, Field(max_length=200)]
 Paragraph = Annotated[str, Field(max_length=2000)]
 Order = Annotated[int, Field(ge=-1_000_000, le=1_000_000)]
@@ -43,7 +45,9 @@ def _allowed_words(annotation: Any) -> list[str]:
 class Part(BaseModel):
     """A mapping with camelCase keys, in which a `Literal` ignores case and null means absent."""
 
-    model_config = ConfigDict(alias_generator=to_camel, frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        alias_generator=to_camel, frozen=True, allow_inf_nan=False, extra="forbid"
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -68,6 +72,10 @@ class Part(BaseModel):
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+    def as_written(self) -> dict[str, Any]:
+        """As an author would write it, without the defaults."""
+        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
 
 class Definition(Part):

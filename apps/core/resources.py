@@ -66,6 +66,10 @@ class Resource(Named):
             models.UniqueConstraint(fields=["namespace", "name"], name="unique_%(class)s_name"),
         ]
 
+    @property
+    def display_name(self) -> str:
+        return self.definition["displayName"] or self.name
+
     @classmethod
     def store(
         cls, metadata: Metadata, definition: Definition, **values: Any

@@ -8,6 +8,8 @@ from pydantic import AfterValidator
 
 from apps.core.errors import KeyPath
 
+_ENDLESS = ((), "The schema refers to itself without end")
+
 
 def _check_schema(schema: dict[str, Any]) -> dict[str, Any]:
     from jsonschema import SchemaError
@@ -25,6 +27,8 @@ def _check_schema(schema: dict[str, Any]) -> dict[str, Any]:
             resolver.lookup(reference)
         except (Unresolvable, ValueError):
             raise ValueError(f"The $ref '{reference[:200]}' is not in this schema") from None
+    if any(mismatch(schema, sample) == _ENDLESS for sample in ({}, "")):
+        raise ValueError(_ENDLESS[1])
     return schema
 
 
@@ -56,7 +60,11 @@ def mismatch(schema: dict[str, Any], value: Any) -> tuple[KeyPath, str] | None:
 
     # With a registry of our own, the library never fetches a reference.
     validator = _validator_class(schema)(schema, registry=Registry())
-    if (error := best_match(validator.iter_errors(value))) is None:
+    try:
+        error = best_match(validator.iter_errors(value))
+    except RecursionError:
+        return _ENDLESS
+    if error is None:
         return None
     message = error.message
     if len(message) > 300:

@@ -1,5 +1,6 @@
 """PostgreSQL stores no null character, and UTF-8 has no way to write a lone surrogate."""
 
+import hashlib
 import re
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -11,3 +12,7 @@ def is_storable(text: str) -> bool:
 
 def make_storable(text: str) -> str:
     return _UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def digest_of(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

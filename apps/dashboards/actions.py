@@ -1,4 +1,5 @@
 from functools import cache
+from typing import Any
 
 from django.db import transaction
 
@@ -43,6 +44,19 @@ def save_dashboard(metadata: Metadata, definition: DashboardDefinition) -> tuple
     if change == Change.UPDATED:
         workspace.dashboards.filter(pk=dashboard.pk).update(is_announced=False)
     return dashboard, change
+
+
+@transaction.atomic
+def delete_dashboard(dashboard: Dashboard) -> None:
+    workspace = Workspace.objects.select_for_update().get(pk=dashboard.workspace_id)
+    dashboard.delete()
+    if first := workspace.dashboards.order_by("-is_default", "name").first():
+        workspace.dashboards.filter(pk=first.pk).update(is_default=True)
+
+
+def note_publication(instance: Entry, update_fields: Any, **signal: Any) -> None:
+    if update_fields == {"live"}:
+        Dashboard.objects.filter(placements__entry=instance).update(is_announced=False)
 
 
 def announce_changed_dashboards() -> None:

@@ -2,8 +2,9 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from apps.agents.models import Agent
+from apps.audit.actions import audit
 from apps.core.definitions import Metadata
-from apps.core.errors import BadDefinition, KeyPath, Unsupported
+from apps.core.errors import BadDefinition, KeyPath, NotFound, Unsupported
 from apps.core.resources import Change
 from apps.entries.definitions import EntryDefinition
 from apps.entries.fit import misfits
@@ -15,7 +16,7 @@ from apps.flows.models import Flow, FlowVersion
 
 @transaction.atomic
 def save_entry(metadata: Metadata, definition: EntryDefinition) -> tuple[Entry, Change]:
-    _bound_resource(metadata.namespace, definition)
+    bound_resource(metadata.namespace, definition)
     for index, field in enumerate(definition.presentation.fields):
         if field.default_value is not None:
             try:
@@ -37,7 +38,7 @@ def publish_entry(entry: Entry, *, refresh_agents: bool = True) -> tuple[EntryVe
     if draft.workspace_scope.mode != "none":
         raise Unsupported("Projects", "workspaceScope", "mode")
     flow_version = _resolve_target(entry.namespace, draft, refresh_agents)
-    continuation = _resolve_continuation(entry.namespace, draft, refresh_agents)
+    continuation = resolve_continuation(entry.namespace, draft, refresh_agents)
     flows = filter(None, [flow_version, continuation])
     BadDefinition.raise_any([fault for flow in flows for fault in misfits(draft, flow)])
     live = entry.live
@@ -45,7 +46,7 @@ def publish_entry(entry: Entry, *, refresh_agents: bool = True) -> tuple[EntryVe
     if live and same_flows and not entry.has_unpublished_edits:
         return live, False
     latest = entry.versions.order_by("number").last()
-    entry.live = entry.versions.create(
+    version = entry.versions.create(
         namespace=entry.namespace,
         name=entry.name,
         number=latest.number + 1 if latest else 1,
@@ -53,11 +54,40 @@ def publish_entry(entry: Entry, *, refresh_agents: bool = True) -> tuple[EntryVe
         flow_version=flow_version,
         continuation=continuation,
     )
+    _make_live(entry, version, "published")
+    return version, True
+
+
+@transaction.atomic
+def unpublish_entry(entry: Entry) -> bool:
+    """Stops new conversations and follow-ups. Says whether it was published."""
+    entry = Entry.objects.select_for_update().get(pk=entry.pk)
+    if was_live := entry.live_id is not None:
+        _make_live(entry, None, "unpublished")
+    return was_live
+
+
+@transaction.atomic
+def rollback_entry(entry: Entry, number: int) -> EntryVersion:
+    """Users meet that version again, with the Flow and Agents that it pins. The draft stays."""
+    entry = Entry.objects.select_for_update().get(pk=entry.pk)
+    numbers = list(entry.versions.order_by("number").values_list("number", flat=True))
+    if number not in numbers:
+        known = f"Its versions are 1 to {numbers[-1]}." if numbers else "It was never published."
+        raise NotFound(f"Entry '{entry}' has no version {number}. {known}")
+    version = entry.versions.get(number=number)
+    if entry.live_id != version.pk:
+        _make_live(entry, version, "rolled back")
+    return version
+
+
+def _make_live(entry: Entry, version: EntryVersion | None, action: str) -> None:
+    entry.live = version
     entry.save(update_fields=["live"])
-    return entry.live, True
+    audit(action, f"Entry {entry}", f"version {version.number}" if version else "")
 
 
-def _bound_resource(namespace: str, definition: EntryDefinition) -> Agent | Flow:
+def bound_resource(namespace: str, definition: EntryDefinition) -> Agent | Flow:
     binding = definition.binding
     path = ("binding", "resourceId")
     model = Agent if binding.kind == "agent" else Flow
@@ -68,13 +98,13 @@ def _bound_resource(namespace: str, definition: EntryDefinition) -> Agent | Flow
 
 
 def _resolve_target(namespace: str, draft: EntryDefinition, refresh_agents: bool) -> FlowVersion:
-    resource = _bound_resource(namespace, draft)
+    resource = bound_resource(namespace, draft)
     if isinstance(resource, Agent):
         return publish_direct_flow(resource)
-    return _live_version(resource, refresh_agents, ("binding", "resourceId"))
+    return live_version(resource, refresh_agents, ("binding", "resourceId"))
 
 
-def _resolve_continuation(
+def resolve_continuation(
     namespace: str, draft: EntryDefinition, refresh_agents: bool
 ) -> FlowVersion | None:
     if (target := draft.behavior.conversation.continuation_target) is None:
@@ -82,13 +112,13 @@ def _resolve_continuation(
     path = ("behavior", "conversation", "continuationTarget")
     flow = Flow.referred_to(target.namespace or namespace, target.flow_resource_id, *path)
     if target.version is None or not flow.spec.enabled:
-        return _live_version(flow, refresh_agents, path)
+        return live_version(flow, refresh_agents, path)
     if version := flow.versions.filter(number=target.version).first():
         return version
     raise BadDefinition(f"Flow '{flow}' has no version {target.version}.", *path, "version")
 
 
-def _live_version(flow: Flow, refresh_agents: bool, path: KeyPath) -> FlowVersion:
+def live_version(flow: Flow, refresh_agents: bool, path: KeyPath) -> FlowVersion:
     if not flow.spec.enabled:
         raise BadDefinition(f"Flow '{flow}' is disabled.", *path)
     if flow.live is None:

@@ -52,6 +52,6 @@ def stand_in_answers(version: EntryVersion | None = None) -> bool:
         flow_version__in=[version.flow_version_id, version.continuation_id]
     )
     agents = [pin.agent_version for pin in pins.select_related("agent_version__provider")]
-    on_default = [agent for agent in agents if agent.provider is None]
+    on_default = [agent for agent in agents if agent.model_settings is None]
     on_their_own = [agent for agent in agents if agent.provider]
     return any(model_for(agent).is_stand_in for agent in on_default[:1] + on_their_own)

@@ -42,7 +42,7 @@ def upload_file(member: Membership, content: Content) -> File:
 
 
 def store_file(
-    workspace_id: uuid.UUID, content: Content, *, uploader_id: int | None = None
+    workspace_id: uuid.UUID | None, content: Content, *, uploader_id: int | None = None
 ) -> File:
     """Call outside a transaction, and `keep_files` in the one that first refers to it."""
     release_database()

@@ -10,7 +10,8 @@ from apps.workspaces.models import Workspace
 
 class File(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
-    workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="files")
+    # Null for what belongs to the Console.
+    workspace = models.ForeignKey(Workspace, models.PROTECT, null=True, related_name="files")
     # Null for what a Flow wrote.
     uploader = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+"
@@ -28,7 +29,7 @@ class File(models.Model):
 
     @property
     def storage_key(self) -> str:
-        return f"{self.workspace_id}/{self.pk}"
+        return f"{self.workspace_id or 'console'}/{self.pk}"
 
     @property
     def extension(self) -> str:

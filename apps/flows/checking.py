@@ -11,7 +11,16 @@ from apps.files.models import extension_of
 from apps.files.writing import FORMATS
 from apps.flows.definitions import FlowDefinition, Spec
 from apps.flows.expressions import Expression, parse, sole_expression, texts_in
-from apps.flows.steps import AgentRef, AgentStep, ArtifactStep, AskStep, Graph, RouterStep, Step
+from apps.flows.steps import (
+    AgentRef,
+    AgentStep,
+    ArtifactStep,
+    AskStep,
+    ConditionStep,
+    Graph,
+    RouterStep,
+    Step,
+)
 
 Faults = Iterator[BadDefinition]
 
@@ -136,6 +145,8 @@ def _step_faults(graph: Graph, step: Step, path: KeyPath) -> Faults:
                 yield Unsupported("named approvers", *path, "approvers")
             for index, value in _repeats([option.value for option in step.options]):
                 yield BadDefinition(f"'{value}' is offered twice.", *path, "options", index)
+        case ConditionStep():
+            yield from _formula_faults(step.expression, (*path, "expression"))
         case ArtifactStep() if extension_of(step.file_name) not in FORMATS:
             cause = f"A file name ends with one of {', '.join(FORMATS)}."
             yield BadDefinition(cause, *path, "fileName")
@@ -156,6 +167,14 @@ def _expression_faults(graph: Graph, template: Any, path: KeyPath) -> Faults:
                 yield _unknown("step", part.step, graph.by_name, *inner)
 
 
+def _formula_faults(formula: str | None, path: KeyPath) -> Faults:
+    """Text around an expression makes the whole a text, and any text counts as true."""
+    with suppress(ValueError):
+        if formula is not None and sole_expression(formula) is None:
+            cause = "Write one comparison, all inside the braces: ${input.total > 100}."
+            yield BadDefinition(cause, *path)
+
+
 def _transition_faults(graph: Graph) -> Faults:
     for index, transition in enumerate(graph.transitions):
         path = ("graph", "transitions", index)
@@ -163,6 +182,7 @@ def _transition_faults(graph: Graph) -> Faults:
             if name not in graph.by_name:
                 yield _unknown("step", name, graph.by_name, *path, key)
         yield from _expression_faults(graph, transition.condition, (*path, "condition"))
+        yield from _formula_faults(transition.condition, (*path, "condition"))
         source = graph.by_name.get(transition.from_step)
         if source and not source.onward:
             yield BadDefinition(f"'{source.name}' ends the run, so nothing follows it.", *path)
@@ -184,7 +204,9 @@ def _shape_faults(graph: Graph) -> Faults:
         taken = {way.event for way in graph.exits[step.name]}
         if step.name not in reached:
             yield BadDefinition(f"Step '{step.name}' is unreachable: nothing leads to it.", *path)
-        elif graph.transitions and (missing := [e for e in step.onward if e not in taken]):
+        elif (graph.transitions or taken) and (
+            missing := [e for e in step.onward if e not in taken]
+        ):
             yield BadDefinition(f"No transition leaves '{step.name}' on '{missing[0]}'.", *path)
         elif step.name not in ending:
             yield BadDefinition(f"From '{step.name}' no path reaches an end.", *path)

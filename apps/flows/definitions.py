@@ -1,7 +1,7 @@
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from apps.core.definitions import Definition, Label, Name, Part
 from apps.flows.semver import check_semver
@@ -33,6 +33,13 @@ class Pattern(Part):
     maximum_turns_per_participant: Annotated[int, Field(ge=1, le=50)] = 10
     termination_phrase: Label = ""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_magentic(cls, data: Any) -> Any:
+        if isinstance(data, dict) and str(data.get("strategy")).lower() == "magentic":
+            raise ValueError("This release does not support the strategy magentic")
+        return data
+
 
 class Spec(Part):
     flow_kind: Literal["direct", "routing", "orchestration"]
@@ -52,6 +59,12 @@ class FlowDefinition(Definition):
     metadata: dict[str, Any] = {}
     spec: Spec | None = None
     graph: Graph | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.spec is None and self.graph is None:
+            raise ValueError("A Flow needs a 'spec' or a 'graph'")
+        return self
 
     @cached_property
     def runnable(self) -> Graph | Spec:

@@ -14,11 +14,17 @@ from apps.flows.definitions import FlowDefinition
 class Flow(Resource):
     # Made and kept by publishing, for an Entry that is bound straight to an Agent.
     is_system = models.BooleanField(default=False)
+    # The draft as it was typed in the Console, with its comments.
+    source = models.TextField(blank=True)
     live = models.ForeignKey("FlowVersion", models.PROTECT, null=True, related_name="+")
 
     @property
     def spec(self) -> FlowDefinition:
         return FlowDefinition.model_validate(self.definition)
+
+    @property
+    def has_unpublished_edits(self) -> bool:
+        return self.live is None or self.live.definition != self.spec.content()
 
 
 class FlowVersion(Version):
@@ -104,6 +110,11 @@ class FlowRun(models.Model):
 
     class Meta:
         verbose_name = "run"
+        indexes = [
+            models.Index(
+                fields=["status_since"], condition=models.Q(status="pending"), name="queued_runs"
+            ),
+        ]
         constraints = [
             models.CheckConstraint(
                 condition=models.Q(status__in=UNFINISHED, due_at__isnull=False, finished_at=None)
@@ -175,3 +186,17 @@ class RunStep(Frozen):
     @property
     def is_setback(self) -> bool:
         return self.event in ("failed", "declined", "expired")
+
+
+class Heartbeat(models.Model):
+    """When a worker or a sweeper was last alive."""
+
+    role = models.CharField(max_length=16)
+    process = models.CharField(max_length=300)
+    seen_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["role", "process"], name="one_heartbeat")]
+
+    def __str__(self) -> str:
+        return f"{self.role} {self.process}"

@@ -1,8 +1,9 @@
 """The definition of a graph: its steps and the transitions between them."""
 
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import pairwise
+from operator import or_
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
@@ -56,7 +57,11 @@ class AgentStep(Step):
     output_schema: Schema | None = None
     timeout_seconds: Annotated[int, Field(ge=1, le=MAX_REPLY_SECONDS)] = MAX_REPLY_SECONDS
     model_profile_override: Annotated[
-        Ref | None, BeforeValidator(lambda ref: {"name": ref} if isinstance(ref, str) else ref)
+        Ref | None,
+        BeforeValidator(
+            lambda ref: {"name": ref} if isinstance(ref, str) else ref,
+            json_schema_input_type=Ref | str,
+        ),
     ] = None
 
 
@@ -71,7 +76,9 @@ class Option(Part):
     label: Label = ""
 
 
-Options = list[Annotated[Option, BeforeValidator(as_option)]]
+Options = list[
+    Annotated[Option, BeforeValidator(as_option, json_schema_input_type=Option | str | float)]
+]
 
 
 class AskStep(Step):
@@ -201,6 +208,9 @@ STEP_TYPES: dict[str, type[Step]] = {
 }
 
 
+_WrittenStep = reduce(or_, STEP_TYPES.values())
+
+
 def _read_step(data: Any) -> Any:
     if not isinstance(data, dict):
         return data
@@ -216,7 +226,9 @@ class Transition(Part):
     id: Label = ""
     from_step: Name
     # YAML reads a bare true as a truth value.
-    event: Annotated[Label, BeforeValidator(lambda event: str(event).lower())] = "completed"
+    event: Annotated[
+        Label, BeforeValidator(lambda event: str(event).lower(), json_schema_input_type=str | bool)
+    ] = "completed"
     to_step: Name
     condition: Formula | None = None
     priority: int = 0
@@ -224,7 +236,12 @@ class Transition(Part):
 
 class Graph(Part):
     steps: Annotated[
-        list[Annotated[SerializeAsAny[Step], BeforeValidator(_read_step)]],
+        list[
+            Annotated[
+                SerializeAsAny[Step],
+                BeforeValidator(_read_step, json_schema_input_type=_WrittenStep),
+            ]
+        ],
         Field(min_length=1, max_length=200),
     ]
     entry_step: Name | None = None

@@ -3,6 +3,7 @@
 import datetime
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
-from apps.core.errors import Invalid, KeyPath
+from apps.core.errors import BadDefinition, Invalid, KeyPath
 from apps.core.text import is_storable
 
 SUFFIXES = (".yaml", ".yml", ".json")
@@ -23,6 +24,14 @@ MAX_FILES = 1000
 MAX_DEPTH = 40
 # Counted with aliases expanded, since a few lines of them can stand for billions of values.
 MAX_VALUES = 50_000
+MAX_REPORTED_FAULTS = 50
+
+
+class Fault(str):
+    """Reads `file:line: key: cause`. A form has use for the key's path and the cause apart."""
+
+    path: KeyPath = ()
+    cause = ""
 
 
 class ManifestError(Invalid):
@@ -30,19 +39,34 @@ class ManifestError(Invalid):
 
     code = "invalid_manifest"
 
+    def __init__(self, *faults: str) -> None:
+        self.faults = faults[:MAX_REPORTED_FAULTS]
+        super().__init__("\n".join(self.faults))
+
 
 @dataclass
 class Document:
     source: str
     data: Any = None
-    lines: dict[KeyPath, int] = field(default_factory=dict)
+    lines: dict[KeyPath, int] = field(default_factory=lambda: {(): 1})
 
-    def fault(self, path: KeyPath, cause: str) -> str:
+    def fault(self, path: KeyPath, cause: str) -> Fault:
         """Places the cause at the nearest key of `path` that the file really has."""
         written = next(path[:n] for n in range(len(path), -1, -1) if path[:n] in self.lines)
         key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
         place = f"{self.source}:{self.lines[written]}"
-        return ": ".join(filter(None, [place, key.removeprefix("."), cause]))
+        fault = Fault(": ".join(filter(None, [place, key.removeprefix("."), cause])))
+        fault.path, fault.cause = path, cause
+        return fault
+
+    @contextmanager
+    def placing_faults(self) -> Iterator[None]:
+        """Turns what an action finds wrong with the definition into faults with lines."""
+        try:
+            yield
+        except BadDefinition as error:
+            faults = (self.fault(("definition", *one.path), str(one)) for one in error.faults)
+            raise ManifestError(*faults) from error
 
 
 def manifest_files(paths: Iterable[Path]) -> list[Path]:

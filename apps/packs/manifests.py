@@ -2,32 +2,20 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from apps.agents.definitions import AgentDefinition, ProfileDefinition, ProviderDefinition
 from apps.core.definitions import Definition, Metadata, Part
 from apps.core.errors import KeyPath
 from apps.dashboards.definitions import DashboardDefinition
-from apps.entries.definitions import EntryDefinition
 from apps.flows.definitions import FlowDefinition
 from apps.packs.documents import Document, ManifestError
+from apps.packs.kinds import KINDS
 from apps.workspaces.definitions import WorkspaceDefinition
 
-# In dependency order: each kind refers only to those before it.
-DEFINITIONS: dict[str, type[Definition]] = {
-    "Workspace": WorkspaceDefinition,
-    "ModelProvider": ProviderDefinition,
-    "ModelProfile": ProfileDefinition,
-    "Agent": AgentDefinition,
-    "Flow": FlowDefinition,
-    "Entry": EntryDefinition,
-    "Dashboard": DashboardDefinition,
-}
-MAX_REPORTED_FAULTS = 50
-
+Shape = TypeVar("Shape", bound=Part)
 _MAPPING = "This must be a mapping of keys to values"
 _PLAINER = {
     "missing": "This key is required",
@@ -64,42 +52,60 @@ class Manifest:
     document: Document
 
     def __str__(self) -> str:
+        return f"{self.kind} {'/'.join(self.identity.values())}"
+
+    @property
+    def identity(self) -> dict[str, str]:
+        """The lookup that finds its resource."""
         if isinstance(self.definition, DashboardDefinition):
-            return f"Dashboard {self.definition.workspace}/{self.metadata.name}"
+            return {"workspace__name": self.definition.workspace, "name": self.metadata.name}
         if isinstance(self.definition, WorkspaceDefinition):
-            return f"Workspace {self.metadata.name}"
-        return f"{self.kind} {self.metadata.resource_id}"
+            return {"name": self.metadata.name}
+        return {"namespace": self.metadata.namespace, "name": self.metadata.name}
+
+    @property
+    def is_draft(self) -> bool:
+        return not getattr(self.definition, "publish", True)
 
 
 def check_documents(documents: Iterable[Document]) -> list[Manifest]:
     """The manifests in dependency order. Raises `ManifestError` with every fault found."""
-    manifests, faults = [], []
+    manifests: list[Manifest] = []
+    faults: list[str] = []
     for document in documents:
         try:
             if manifest := _check(document):
                 manifests.append(manifest)
         except ManifestError as error:
-            faults += str(error).splitlines()
+            faults += error.faults
     if faults := faults + _clashes(manifests):
-        raise ManifestError("\n".join(faults[:MAX_REPORTED_FAULTS]))
-    return sorted(manifests, key=lambda manifest: list(DEFINITIONS).index(manifest.kind))
+        raise ManifestError(*faults)
+    # A draft that comes beside its published form goes last, so that it stays the draft.
+    published = {str(manifest) for manifest in manifests if not manifest.is_draft}
+    return sorted(
+        manifests, key=lambda m: (m.is_draft and str(m) in published, list(KINDS).index(m.kind))
+    )
 
 
 def _check(document: Document) -> Manifest | None:
-    inside: KeyPath = ()
-    try:
-        envelope = Envelope.model_validate(document.data)
-        if envelope.kind == "RuntimeProfile":
-            return None
-        if envelope.kind not in DEFINITIONS:
-            cause = f"This release does not support the kind {envelope.kind}."
-            raise ManifestError(document.fault(("kind",), cause))
-        inside = ("definition",)
-        definition = DEFINITIONS[envelope.kind].model_validate(envelope.definition)
-    except ValidationError as error:
-        faults = (_describe(document, inside, details) for details in error.errors())
-        raise ManifestError("\n".join(faults)) from error
+    envelope = read_as(Envelope, document, document.data)
+    if envelope.kind == "RuntimeProfile":
+        return None
+    if envelope.kind not in KINDS:
+        cause = f"This release does not support the kind {envelope.kind}."
+        raise ManifestError(document.fault(("kind",), cause))
+    shape = KINDS[envelope.kind].definition
+    definition = read_as(shape, document, envelope.definition, "definition")
     return Manifest(envelope.kind, envelope.metadata, definition, document)
+
+
+def read_as(shape: type[Shape], document: Document, data: Any, *inside: str) -> Shape:
+    try:
+        return shape.model_validate(data)
+    except ValidationError as error:
+        raise ManifestError(
+            *(_describe(document, inside, one) for one in error.errors())
+        ) from error
 
 
 def _describe(document: Document, inside: KeyPath, details: ErrorDetails) -> str:
@@ -114,11 +120,15 @@ def _describe(document: Document, inside: KeyPath, details: ErrorDetails) -> str
 
 def _clashes(manifests: list[Manifest]) -> list[str]:
     """Two manifests that claim the same thing would undo each other at every `apply`."""
-    faults = []
+    faults: list[str] = []
     first: dict[str, Manifest] = {}
     for manifest in manifests:
-        claims: dict[str, KeyPath] = {str(manifest): ("metadata", "name")}
-        definition = manifest.definition
+        definition, subject = manifest.definition, str(manifest)
+        if manifest.is_draft:
+            subject = f"The draft of {manifest}"
+        elif isinstance(definition, FlowDefinition) and not definition.activate:
+            subject = f"Version {definition.version} of {manifest}"
+        claims: dict[str, KeyPath] = {subject: ("metadata", "name")}
         if isinstance(definition, DashboardDefinition) and definition.is_default:
             claims[f"The default Dashboard of {definition.workspace}"] = ("definition", "isDefault")
         for claim, path in claims.items():

@@ -22,7 +22,10 @@ LINGER_SECONDS = 5
 # For the form around an uploaded file.
 MULTIPART_ALLOWANCE = 64 * 1024
 
-_UPLOAD_ROUTE = re.compile(rb"[^?]*/api/workspaces/[^/?]+/attachments(\?.*)?")
+_UPLOAD_LIMITS = {
+    re.compile(rb"[^?]*/api/workspaces/[^/?]+/attachments(\?.*)?"): settings.MAX_UPLOAD_BYTES,
+    re.compile(rb"[^?]*/console/packs/pack/add/"): settings.MAX_PACK_BYTES,
+}
 
 
 class BoundedRequest(http_protocol.WebRequest):
@@ -60,10 +63,11 @@ class BoundedRequest(http_protocol.WebRequest):
             return
         detail = f"A request may hold at most {limit // 2**20} MiB."
         # The request itself learns its path only after its body.
-        if _UPLOAD_ROUTE.fullmatch(self.channel._path):
-            if size <= settings.MAX_UPLOAD_BYTES + MULTIPART_ALLOWANCE:
-                return
-            detail = f"A file may be at most {settings.MAX_UPLOAD_BYTES // 2**20} MB."
+        for route, largest in _UPLOAD_LIMITS.items():
+            if route.fullmatch(self.channel._path):
+                if size <= largest + MULTIPART_ALLOWANCE:
+                    return
+                detail = f"A file may be at most {largest // 2**20} MB."
         self._refused = True
         body = json.dumps(problem(TooLarge.status, TooLarge.code, detail))
         head = (

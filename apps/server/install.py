@@ -12,7 +12,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.urls import reverse
 
 from apps.core.errors import Conflict
-from apps.packs.actions import load_demo
+from apps.packs.actions.applying import load_demo
 from apps.workspaces.first_administrator import new_link_token
 
 

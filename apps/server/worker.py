@@ -15,7 +15,7 @@ from apps.agents.calling.answer import load_model_libraries
 from apps.core.process import release_database, stopping
 from apps.dashboards.actions import announce_changed_dashboards
 from apps.files.actions import sweep_files
-from apps.flows.actions.working import sweep
+from apps.flows.actions.working import BEAT_SECONDS, beat, sweep
 from apps.flows.leases import keeper
 
 logger = logging.getLogger(__name__)
@@ -31,10 +31,25 @@ def start_worker(*, warm_up_after: float = 0) -> threading.Thread:
     )
     worker = threading.Thread(target=controller.start, name="celery", daemon=True)
     worker.start()
+    _start_beating("worker", worker)
     warm_up = threading.Timer(warm_up_after, load_model_libraries)
     warm_up.daemon = True
     warm_up.start()
     return worker
+
+
+def _start_beating(role: str, thread: threading.Thread) -> None:
+    def beat_while_alive() -> None:
+        while thread.is_alive():
+            try:
+                beat(role)
+                release_database()
+            except DatabaseError:
+                connection.close()
+            if stopping.wait(BEAT_SECONDS):
+                return
+
+    threading.Thread(target=beat_while_alive, name="heartbeat", daemon=True).start()
 
 
 def start_sweeper() -> None:
@@ -43,6 +58,7 @@ def start_sweeper() -> None:
 
 def sweep_until_stopped() -> None:
     """Not a Celery task: it must go on when the broker is down or every worker is busy."""
+    _start_beating("sweeper", threading.current_thread())
     for number in itertools.count(1):
         try:
             sweep()

@@ -4,6 +4,7 @@ from django.utils.translation import gettext as _
 
 from apps.core.readable import literal
 from apps.work.models import Interaction, Message, MessageRole
+from apps.workplace.templatetags.workplace import answer_words
 from apps.workplace.thread import details_of, turns_between
 
 
@@ -31,4 +32,4 @@ def _said(interaction: Interaction, message: Message) -> list[str]:
     if message.role == MessageRole.USER:
         speaker = interaction.starter.username
     files = [_("Attached: %s") % literal(file["name"]) for file in message.attachments]
-    return [f"## {literal(speaker)}", message.content, *files]
+    return [f"## {literal(speaker)}", answer_words(message), *files]

@@ -17,6 +17,10 @@ _STATES: dict[str, str] = {
     ActivityType.PROGRESS_COMPLETED: "done",
     ActivityType.PROGRESS_FAILED: "failed",
 }
+_CLOSINGS: dict[str, str] = {
+    ActivityType.ACTION_RESOLVED: "done",
+    ActivityType.ACTION_EXPIRED: "stopped",
+}
 
 
 @dataclass(frozen=True)
@@ -55,8 +59,10 @@ class Progress:
             elif activity.type == ActivityType.ACTION_REQUIRED:
                 folded.pop(question, None)
                 folded[question := activity.pk] = Milestone(activity.title, "needed")
-            elif activity.type == ActivityType.ACTION_RESOLVED:
-                folded[question or activity.pk] = Milestone(activity.title, "done")
+            elif activity.type in _CLOSINGS:
+                folded[question or activity.pk] = Milestone(
+                    activity.title, _CLOSINGS[activity.type]
+                )
                 question = None
         unresolved = {
             "current": self.task.status in _AT_WORK,
@@ -92,17 +98,3 @@ class Progress:
         is_smooth = self.is_at_work or self.task.status == TaskStatus.COMPLETED
         is_substantial = finished > 1 or self.task.artifact_count > 1
         return not is_smooth or is_substantial or self.seconds_until_durable <= 0
-
-    @property
-    def verbs(self) -> list[str]:
-        """What its starter can do to the Task now."""
-        match self.task.status:
-            case TaskStatus.PENDING | TaskStatus.RUNNING:
-                return ["pause", "cancel"]
-            case TaskStatus.PAUSED:
-                return ["resume", "cancel"]
-            case TaskStatus.ACTION_REQUIRED:
-                return ["cancel"]
-            case TaskStatus.FAILED | TaskStatus.CANCELLED:
-                return ["retry"]
-        return []

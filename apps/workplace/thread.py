@@ -3,7 +3,7 @@
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import groupby
 from typing import Any
@@ -21,7 +21,7 @@ TURNS_PER_PAGE = 20
 
 @dataclass(frozen=True)
 class Item:
-    """One thing on a turn's timeline: a message, answer, note, artifact, result or activity."""
+    """One thing in a turn: a message, repeat, answer, note, artifact, result or activity."""
 
     kind: str
     at: datetime
@@ -56,8 +56,29 @@ def turns_between(interaction: Interaction, first: int, last: int) -> list[Turn]
         items = [
             _item(said) for said in rest if said.role != MessageRole.SYSTEM or said is standing
         ]
-        turns.append(Turn(number, request, sorted(items + from_task[number], key=lambda i: i.at)))
+        turns.append(
+            Turn(
+                number,
+                request,
+                sorted(_without_repeats(items) + from_task[number], key=lambda i: i.at),
+            )
+        )
     return turns
+
+
+def _without_repeats(items: list[Item]) -> list[Item]:
+    """A draft that was shown, and then became the result, is not written out again."""
+    shown, kept = set(), []
+    for item in items:
+        said = item.value
+        is_reply = item.kind == "message" and not (said.question or said.participant or said.ending)
+        is_last = item is items[-1]
+        kept.append(
+            replace(item, kind="repeat") if is_reply and is_last and said.content in shown else item
+        )
+        if item.kind == "message":
+            shown.add(said.question.description if said.question else said.content)
+    return kept
 
 
 def _item(message: Message) -> Item:

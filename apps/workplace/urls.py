@@ -51,6 +51,7 @@ urlpatterns = [
     path("static/css/workplace.css", styles.joined, name="styles"),
     path("connect-a-model", setup.connect_model, name="connect-model"),
     path("setup", setup.first_administrator, name="setup"),
+    path("invitation", setup.invitation, name="invitation"),
     # Only these of allauth's pages: there is no sign-up, and no mail to reset a password by.
     path("accounts/login/", allauth.login, name="account_login"),
     path("accounts/logout/", allauth.logout, name="account_logout"),

@@ -1,16 +1,24 @@
+import secrets
 from collections.abc import Sequence
+from datetime import timedelta
 
 from django.contrib.auth.models import Group, User
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
 from knox.models import AuthToken
 
+from apps.audit.actions import audit
 from apps.core.definitions import Metadata
 from apps.core.errors import Conflict, Invalid
 from apps.core.resources import Change, upsert
+from apps.core.text import digest_of
 from apps.workspaces.definitions import WorkspaceDefinition
-from apps.workspaces.models import Membership, Role, Workspace
+from apps.workspaces.models import Invitation, Membership, Role, Workspace
+
+INVITATION_LIFETIME = timedelta(days=7)
 
 
 @transaction.atomic
@@ -57,9 +65,17 @@ def add_user(
         raise Invalid.by_field(errors) from error
     user.save()
     user.groups.set(Group.objects.get_or_create(name=name)[0] for name in groups)
-    for workspace in workspaces or Workspace.objects.filter(is_default=True):
-        set_membership(workspace, user, role or (Role.OPERATOR if admin else Role.MEMBER))
+    role = role or (Role.OPERATOR if admin else Role.MEMBER)
+    for workspace in workspaces:
+        set_membership(workspace, user, role)
+    if not workspaces:
+        join_default_workspace(user, role)
     return user
+
+
+def join_default_workspace(user: User, role: str = Role.MEMBER) -> None:
+    for workspace in Workspace.objects.filter(is_default=True):
+        set_membership(workspace, user, role)
 
 
 @transaction.atomic
@@ -71,24 +87,77 @@ def add_first_administrator(username: str, password: str) -> User:
     return add_user(username, password=password, admin=True)
 
 
+@transaction.atomic
 def set_membership(workspace: Workspace, user: User, role: str) -> Membership:
-    membership, _ = Membership.objects.update_or_create(
-        workspace=workspace, user=user, defaults={"role": role}
-    )
+    membership, change = upsert(Membership, {"workspace": workspace, "user": user}, role=role)
+    if change != Change.UNCHANGED:
+        audit("membership set", user, f"{role} of {workspace.name}")
     return membership
 
 
+@transaction.atomic
 def remove_membership(membership: Membership) -> None:
+    audit("membership removed", membership.user, membership.workspace.name)
     membership.delete()
 
 
+@transaction.atomic
 def create_token(user: User) -> str:
     """The token itself is returned once; the database keeps its hash and first characters."""
     if not user.is_active:
         raise Conflict(f"'{user}' is deactivated, so a token would not work.")
-    _, token = AuthToken.objects.create(user)
+    stored, token = AuthToken.objects.create(user)
+    audit("token created", user, f"{stored.token_key[:6]}…")
     return str(token)
 
 
+@transaction.atomic
 def revoke_token(token: AuthToken) -> None:
+    audit("token revoked", token.user, f"{token.token_key[:6]}…")
     token.delete()
+
+
+@transaction.atomic
+def invite(workspace: Workspace, role: str, note: str = "") -> tuple[Invitation, str]:
+    """The token for the link is returned this once."""
+    token = secrets.token_urlsafe(32)
+    invitation = Invitation.objects.create(
+        digest=digest_of(token),
+        workspace=workspace,
+        role=role,
+        note=note,
+        expires_at=timezone.now() + INVITATION_LIFETIME,
+    )
+    audit("invited", invitation, note)
+    return invitation, token
+
+
+@transaction.atomic
+def withdraw_invitation(invitation: Invitation) -> None:
+    audit("invitation withdrawn", invitation)
+    invitation.delete()
+
+
+def open_invitation(token: str) -> QuerySet[Invitation]:
+    return Invitation.objects.filter(
+        digest=digest_of(token), accepted_by="", expires_at__gt=timezone.now()
+    )
+
+
+@transaction.atomic
+def accept_invitation(
+    token: str, user: User | None, username: str = "", password: str = ""
+) -> User:
+    """Without a user, one is created. Someone who is a member already keeps their role."""
+    invitation = open_invitation(token).select_for_update().first()
+    if invitation is None:
+        raise Conflict("This invitation was used or withdrawn, or it expired.")
+    workspace, role = invitation.workspace, invitation.role
+    if user is None:
+        user = add_user(username, password=password, workspaces=[workspace], role=role)
+    elif not workspace.memberships.filter(user=user).exists():
+        set_membership(workspace, user, role)
+    invitation.accepted_by = user.username
+    invitation.save(update_fields=["accepted_by"])
+    audit("invitation accepted", invitation, user)
+    return user

@@ -40,6 +40,17 @@ def broadcast(
     transaction.on_commit(lambda: _send(group, message), robust=True)
 
 
+def user_group(user_id: int) -> str:
+    return f"user.{user_id}"
+
+
+def recheck_sockets(user_id: int) -> None:
+    """Has each of the user's sockets find out now whether it still may listen."""
+    transaction.on_commit(
+        lambda: _send(user_group(user_id), {"type": "access.changed"}), robust=True
+    )
+
+
 def _send(group: str, message: dict[str, Any]) -> None:
     layer = get_channel_layer()
     if hasattr(type(layer), "group_send_soon"):

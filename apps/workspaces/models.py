@@ -77,3 +77,17 @@ class Membership(models.Model):
     @property
     def is_operator(self) -> bool:
         return self.role == Role.OPERATOR
+
+
+class Invitation(models.Model):
+    """A link that lets one person join a Workspace. Only its hash is kept."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="+")
+    role = models.CharField(max_length=16, choices=Role, default=Role.MEMBER)
+    note = models.CharField(max_length=200, blank=True, help_text="Whom it is for.")
+    expires_at = models.DateTimeField()
+    accepted_by = models.CharField(max_length=150, blank=True)
+
+    def __str__(self) -> str:
+        return f"Invitation {self.pk} to {self.workspace.name} as {self.role}"

@@ -76,3 +76,30 @@ document.addEventListener("click", ({ target }) => {
 document.addEventListener("submit", ({ target }) => {
   if ("forgetDrafts" in target.dataset) sessionStorage.clear();
 });
+
+// A browser sends a half-typed number or date as a blank, which the server could not tell apart.
+document.addEventListener("htmx:confirm", (event) => {
+  const unreadable = [...(event.target.elements ?? [])].find((control) => control.validity.badInput);
+  if (!unreadable) return;
+  event.preventDefault();
+  unreadable.reportValidity();
+});
+
+// The Enter that confirms an input method's candidate never sends anything.
+// Chrome fires that key before the composition ends, and Safari just after.
+const COMPOSING_KEY_CODE = 229;
+const JUST_AFTER_MS = 50;
+let composedAt = -Infinity;
+
+addEventListener("compositionend", (event) => (composedAt = event.timeStamp), true);
+addEventListener(
+  "keydown",
+  (event) => {
+    const composing = event.isComposing || event.keyCode === COMPOSING_KEY_CODE;
+    if (event.key === "Enter" && (composing || event.timeStamp - composedAt < JUST_AFTER_MS)) {
+      event.preventDefault();
+      event.stopImmediatePropagation();
+    }
+  },
+  true,
+);

@@ -59,13 +59,13 @@ function focusIn(root) {
   (invalid || first || null)?.focus();
 }
 
-function setUp() {
+function setUp(wasSwappedIn) {
   localiseTimes(app());
   restoreForms(app());
   focusIn(app());
   showCounts();
   markSeenIfUnread();
-  thread.watch();
+  thread.watch(wasSwappedIn);
 }
 
 function noteMissed(name, { interactionId, status }) {
@@ -85,8 +85,6 @@ function onEvent(name, event) {
     thread.receiveDelta(event);
   } else if (name === "InteractionUpdated" || name === "InteractionDeleted") {
     thread.refresh();
-  } else if (name === "MessageAdded" && event.message.role !== "user") {
-    document.getElementById("announcer").textContent = event.message.content;
   } else if (name === "NotificationCreated" && event.notification.kind !== "actionRequired") {
     markSeen();
   }
@@ -122,7 +120,7 @@ function onLost() {
 document.addEventListener("htmx:load", ({ target }) => {
   if (target === document.body) return;
   if (target.id === "app") {
-    setUp();
+    setUp(true);
     // The reply may have begun, or even ended, while the page was on its way.
     if (missed.delete(app().dataset.interaction) || !joined) thread.refresh();
     return;

@@ -8,6 +8,7 @@ let refreshAgain = false;
 // Deltas that came during a refresh, whose answer may be older than they are.
 let unconfirmed = [];
 let retrying;
+let announced;
 let following = true;
 
 const byId = (id) => document.getElementById(id);
@@ -39,6 +40,16 @@ export async function refresh() {
   }
 }
 
+// Screen readers are told of the newest reply, once.
+const latestSaid = () => [...document.querySelectorAll("[data-said]")].at(-1);
+
+function announce() {
+  const said = latestSaid();
+  if (!said || said.dataset.said === announced) return;
+  announced = said.dataset.said;
+  byId("announcer").textContent = said.querySelector(".prose, .note").innerText;
+}
+
 function later(milliseconds) {
   clearTimeout(retrying);
   retrying = setTimeout(refresh, milliseconds);
@@ -46,6 +57,7 @@ function later(milliseconds) {
 
 // The composer is never replaced, so that unsent text stays. The tail says what state it is in.
 function followTail(mayMoveFocus) {
+  announce();
   const { closed, refreshIn } = byId("tail").dataset;
   byId("composer").classList.toggle("closed", Boolean(closed));
   byId("closed-because").textContent = closed;
@@ -104,10 +116,12 @@ export function followFromHere() {
   byId("thread")?.scrollTo({ top: byId("thread").scrollHeight });
 }
 
-export function watch() {
+export function watch(isNews) {
   const thread = byId("thread");
   if (!thread) return;
   if (byId("tail").dataset.refreshIn) later(byId("tail").dataset.refreshIn * 1000);
+  if (isNews) announce();
+  else announced = latestSaid()?.dataset.said;
   let lastTop = 0;
   thread.addEventListener("scroll", () => {
     const atBottom = thread.scrollHeight - thread.scrollTop - thread.clientHeight < NEAR_BOTTOM_PX;

@@ -26,6 +26,13 @@ FAULTS = [
         [step("condition", "if", left="x"), output()],
         {"ways": [("if", "done", "true")]},
     ),
+    ("leaves 'if' on 'false'", [step("condition", "if", left="x"), output()], {}),
+    (
+        "inside the braces",
+        [agent("a"), output()],
+        {"ways": [("a", "done", "completed", "${input.n} > 1")]},
+    ),
+    ("refers to itself", [output()], {"graph": {"inputSchema": {"$ref": "#"}}}),
     ("is not an expression", [output("${secrets.key}")], {}),
     ("no closing brace", [output("${input.request")], {}),
     ("There is no Agent '.*/ghost'", [agent("a", who="ghost")], {}),

@@ -92,12 +92,12 @@ def test_a_group_chat_goes_round_until_its_limit(company, ann):
 def test_a_handoff_follows_only_the_declared_ways(company, ann):
     scripts = {
         "carla": "SAY never",
-        "alice": "SAY Over to you\\nHANDOFF: bruno",
+        "alice": "SAY The HANDOFF list\\n**HANDOFF:** bruno, for: Bruno",
         "bruno": "SAY Solved\\nHANDOFF: carla",
     }
     ways = {"initialParticipant": "alice", "handoffs": [{"from": "alice", "to": "bruno"}]}
     conversation = ann.start(team(company, "handoff", scripts, NAMED, **ways), "Go")
-    assert turns(conversation) == [("Alice", "Over to you"), ("Bruno", "Solved")]
+    assert turns(conversation) == [("Alice", "The HANDOFF list"), ("Bruno", "Solved")]
 
 
 def test_handing_back_and_forth_ends_at_the_limit_of_turns(company, ann, stub):

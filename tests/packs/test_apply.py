@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from apps.agents.models import Agent
-from apps.packs.actions import DEMO
+from apps.packs.actions.applying import DEMO
 from apps.packs.documents import ManifestError, read_documents
 from apps.packs.manifests import check_documents
 from tests.support.commands import run_command

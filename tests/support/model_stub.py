@@ -4,6 +4,7 @@
 
     POST /v1/chat/completions   OpenAI's streaming protocol
     POST /v1/messages           Anthropic's
+    GET  /v1/models             the models "stub" and "no-tools"
     GET  /calls?with=TEXT       the calls whose last user message holds TEXT, oldest first
     POST /release               lets every held reply go on
 
@@ -16,6 +17,7 @@ It answers "w0 w1 ...". Words in the last user message change that:
     FAIL<status>x<n>  the first n identical requests get that status; a 429 says Retry-After: 1
     CUT             the first such request loses its connection halfway
     END_EARLY       the first such request ends in good order halfway, with no finish reason
+    CALL <tool> {json}  call the tool if it is offered, and go on once it has answered
     LENGTH          finish because of the token limit
     FITS<n>         refuse more than n messages as too long a context
 
@@ -31,6 +33,7 @@ import contextlib
 import json
 import re
 import time
+import uuid
 from collections import Counter, deque
 from http import HTTPStatus
 from urllib.parse import parse_qs, urlsplit
@@ -98,6 +101,16 @@ class OpenAIEvents:
     def text(self, token):
         return self._choice({"role": "assistant", "content": token}, None)
 
+    def tool_call(self, index, name, arguments):
+        call = {
+            "index": index,
+            "id": uuid.uuid4().hex,
+            "function": {"name": name, "arguments": arguments},
+        }
+        return [
+            self._choice({"role": "assistant", "tool_calls": [call | {"type": "function"}]}, None)
+        ]
+
     def closing(self, tokens, truncated):
         usage = {
             "prompt_tokens": self.prompt_tokens,
@@ -131,6 +144,15 @@ class AnthropicEvents:
         delta = {"type": "text_delta", "text": token}
         return self._event("content_block_delta", index=0, delta=delta)
 
+    def tool_call(self, index, name, arguments):
+        block = {"type": "tool_use", "id": uuid.uuid4().hex, "name": name, "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": arguments}
+        return [
+            self._event("content_block_start", index=index + 1, content_block=block),
+            self._event("content_block_delta", index=index + 1, delta=delta),
+            self._event("content_block_stop", index=index + 1),
+        ]
+
     def closing(self, tokens, truncated):
         delta = {"stop_reason": "max_tokens" if truncated else "end_turn"}
         return [
@@ -151,6 +173,15 @@ def text_of(message):
     if isinstance(content, list):
         return " ".join(part.get("text", "") for part in content)
     return content
+
+
+def tool_calls_in(prompt, body):
+    offered = body.get("tools") and body["model"] != "no-tools"
+    return re.findall(r"\b(?:CALL|Use the tool) (\w+)(?: (\{.*?\}))?", prompt) if offered else []
+
+
+def has_called(body):
+    return body["messages"][-1]["role"] == "tool"
 
 
 def number_after(word, prompt, default=None):
@@ -187,6 +218,11 @@ class ModelStub:
     async def _route(self, exchange):
         if exchange.url.path in DIALECTS:
             await self._complete(exchange)
+        elif exchange.url.path == "/v1/models":
+            if "wrong-key" in str(exchange.headers):
+                await exchange.error(401, "Incorrect API key provided: wrong-key.")
+            else:
+                await exchange.json({"data": [{"id": "stub"}, {"id": "no-tools"}]})
         elif exchange.url.path == "/calls":
             wanted = parse_qs(exchange.url.query).get("with", [""])[0]
             await exchange.json([call for call in self.calls if wanted in call["prompt"]])
@@ -240,7 +276,12 @@ class ModelStub:
         prompt, body = call["words"], call["body"]
         words = sum(len(text_of(said).split()) for said in body["messages"])
         events = DIALECTS[exchange.url.path](body["model"], words)
-        tokens = self._tokens_for(prompt)
+        calls = (
+            tool_calls_in(prompt, body)
+            if call["words"] != call["prompt"] or not has_called(body)
+            else []
+        )
+        tokens = [] if calls else self._tokens_for(prompt)
         pace = number_after("PACE", prompt, self.token_ms) / 1000
         hold_before = number_after("HOLD", prompt)
         due = time.monotonic() + self.first_token_ms / 1000
@@ -260,6 +301,9 @@ class ModelStub:
                     raise Cut
                 await exchange.end_events()
                 return
+        for index, (name, arguments) in enumerate(calls):
+            for event in events.tool_call(index, name, arguments or "{}"):
+                await exchange.event(event)
         for event in events.closing(len(tokens), truncated="LENGTH" in prompt):
             await exchange.event(event)
         await exchange.end_events()

@@ -11,7 +11,7 @@ import httpx
 from django.test import Client
 from websockets.sync.client import connect
 
-from apps.packs.actions import apply_documents
+from apps.packs.actions.applying import apply_documents
 from apps.packs.documents import read_documents
 from apps.workspaces.actions import add_user, create_token
 from apps.workspaces.models import Workspace

@@ -14,7 +14,7 @@ BODY = '{"values": {"request": "Hello"}}'
 # Arguments that name something of the Workspace as a whole, or merely count.
 NOT_PRIVATE = {"workspace", "dashboard", "namespace", "entry", "before", "first", "turn"}
 OPEN_TO_ANYONE = {
-    *["api/", "api/schema/", "healthz", "setup", "static/css/workplace.css"],
+    *["api/", "api/schema/", "healthz", "setup", "invitation", "static/css/workplace.css"],
     *["accounts/login/", "accounts/logout/", "accounts/inactive/"],
 }
 
@@ -36,7 +36,9 @@ def address(route, arguments):
 
 
 ROUTES = list(routes())
-SCOPED = [route for route in ROUTES if arguments_of(route)]
+# tests/console covers what staff can read through these.
+FOR_STAFF = [route for route in ROUTES if route.startswith(("api/tasks", "api/management"))]
+SCOPED = [route for route in ROUTES if arguments_of(route) and route not in FOR_STAFF]
 PRIVATE = [route for route in SCOPED if arguments_of(route) - NOT_PRIVATE]
 
 
@@ -104,12 +106,19 @@ def test_nothing_is_reached_through_another_workspace_even_by_its_owner(scene, r
     assert_absent(scene.owner.django_client(), path)
 
 
-@pytest.mark.parametrize("route", [route for route in ROUTES if route not in PRIVATE])
+@pytest.mark.parametrize("route", [route for route in ROUTES if route not in PRIVATE + FOR_STAFF])
 def test_no_list_or_page_mentions_a_private_conversation(scene, route):
     for client, company in ((scene.colleague, scene.here), (scene.outsider, scene.elsewhere)):
         path = address(route, scene.arguments | {"workspace": company.name})
         text = client.get(path, {"q": "secret"}, follow=True).text
         assert not [word for word in (scene.secret, *scene.ids.values()) if word in text]
+
+
+@pytest.mark.parametrize("route", FOR_STAFF)
+def test_the_consoles_routes_refuse_a_member_and_keep_content_from_staff(scene, route):
+    path = address(route, scene.arguments)
+    assert set(statuses(scene.owner.django_client(), path).values()) == {403}
+    assert scene.secret not in scene.colleague.get(path).text
 
 
 @pytest.mark.parametrize("route", [route for route in ROUTES if route not in OPEN_TO_ANYONE])

@@ -230,3 +230,34 @@ def test_two_rounds_of_changes_and_then_approval(company, ann, stub):
     drafts = ["first", "second", "third"]
     assert [question["description"] for question in conversation.questions()] == drafts
     assert [conversation.download(file).text for file in conversation.artifacts()] == drafts
+
+
+def test_a_no_that_took_a_declared_path_carries_over_too(company, ann):
+    steps = [ask("formal", "confirmation"), output("Dear"), output("Hi", "plain")]
+    entry = company.offer_flow(*steps, ways=[("formal", "done"), ("formal", "plain", "declined")])
+    conversation = ann.start(entry, "Go")
+    conversation.answer(False)
+    assert conversation.send("Again", wait=True).json()["action"]["content"] == "Hi"
+
+
+def test_an_approval_carries_over_only_to_the_same_thing(company, ann):
+    entry = company.offer_flow(ask("ok", "approval", details="${input.request}"), output("Paid"))
+    conversation = ann.start(entry, "Pay 5")
+    conversation.answer(True)
+    assert conversation.send("Pay 5", wait=True).json()["action"]["kind"] == "respond"
+    assert conversation.send("Pay 5000").json()["action"]["description"] == "Pay 5000"
+
+
+@pytest.mark.parametrize("way_on", ["retry", "follow-up"])
+def test_an_answer_that_the_flow_rejected_is_asked_for_again(company, ann, way_on):
+    entry = company.offer_flow(
+        ask("code"),
+        step("condition", "right", left="${steps.code.output.value}", right="7"),
+        output("Open"),
+        step("failure", "wrong"),
+        ways=[("code", "right"), ("right", "done", "true"), ("right", "wrong", "false")],
+    )
+    conversation = ann.start(entry, "Go")
+    assert conversation.answer("3")["kind"] == "showError"
+    conversation.post("retry") if way_on == "retry" else conversation.send("Once more")
+    assert conversation.answer("7")["content"] == "Open"

@@ -249,6 +249,7 @@ def test_without_websockets_the_reply_arrives_by_polling(ann, open_page):
     page.reload()
     send(page, "PACE100 SAY Still here")
     expect(replies(page)).to_have_text("Still here")
+    expect(page.locator("#announcer")).to_have_text("Still here")
     expect(page.get_by_text("Live updates are paused")).to_be_visible()
 
 

@@ -65,4 +65,5 @@ def test_reading_costs_a_fixed_number_of_queries(histories, path, count):
 def test_sending_costs_a_fixed_number_of_queries(company, ann):
     client, body = ann.django_client(), {"values": {"request": "Hello"}}
     address = f"/api/workspaces/{company.name}/entries/{company.entry}/interactions"
-    assert queries(lambda: client.post(address, body, "application/json")) == 15
+    ann.start(company.entry, "The day's first Task also makes its row of usage.")
+    assert queries(lambda: client.post(address, body, "application/json")) == 16

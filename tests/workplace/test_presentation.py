@@ -208,3 +208,13 @@ def test_a_conversation_of_2000_messages_costs_what_one_of_40_does(company, ann,
         update = get(f"{conversation.page}/since/{turns + 1}")
         sizes.append([len(words(get(conversation.page))), len(update), len(str(delta))])
     assert sizes[1] == pytest.approx(sizes[0], rel=0.02)
+
+
+def test_an_approved_draft_is_not_written_out_twice(company, ann, get):
+    entry = company.offer_flow(
+        agent("a", "SAY The draft"), ask("ok", "approval"), output("${steps.a.output}")
+    )
+    conversation = ann.start(entry, "Go")
+    conversation.answer(True)
+    shown = words(get(conversation.page))
+    assert (shown.count("The draft"), "The text above is the result" in shown) == (1, True)

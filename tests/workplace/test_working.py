@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import send
-from tests.support.people import REQUEST_FIELD, unique
+from tests.support.people import REQUEST_FIELD, apply, manifest, unique
 from tests.support.steps import agent, ask, output
 
 WITH_FILE = """(target, [type, name]) => {
@@ -209,3 +209,22 @@ def test_someone_who_was_signed_out_signs_in_and_finds_their_text(company, ann, 
     page.context.add_cookies([{"name": "sessionid", "value": ann.cookie(), "url": ann.url}])
     page.goto(ann.url + address)
     expect(page.get_by_label("Follow-up")).to_have_value("Do not lose this")
+
+
+def test_a_half_typed_number_is_not_sent_as_a_blank(company, ann, open_page):
+    entry = company.offer(presentation={"fields": [REQUEST_FIELD, {"name": "n", "type": "number"}]})
+    page = open_page(entry_page(company, entry), ann)
+    page.locator("[name=n]").press_sequentially("1e")
+    send(page, "Go")
+    expect(page.locator("[name=n]")).to_be_focused()
+    assert ann.listed("interactions") == []
+
+
+def test_an_open_dashboard_says_that_its_primary_entry_changed(company, ann, open_page):
+    page = open_page("/", ann)
+    page.wait_for_load_state("networkidle")
+    apply(manifest("Dashboard", "home", workspace=company.name))
+    expect(page.get_by_role("link", name="Show the new page")).to_be_visible()
+    send(page, "Keep this")
+    expect(page.locator("#request-failed")).to_contain_text("no longer offered")
+    expect(page.locator("[data-primary]")).to_have_value("Keep this")

@@ -22,7 +22,7 @@ def answer(
         listener.write(text)
         return Reply(text, choice.label)
 
-    _load(choice.endpoint.type)
+    load_library(choice.endpoint.type)
     from apps.agents.calling.reply import model_reply
 
     return model_reply(choice, brief, listener=listener, abandoned=abandoned)
@@ -33,11 +33,11 @@ def load_model_libraries() -> None:
     provider_types = provider_types_in_use() - {STAND_IN}
     release_database()
     for provider_type in provider_types:
-        _load(provider_type)
+        load_library(provider_type)
 
 
 @cache
-def _load(provider_type: ProviderType) -> None:
+def load_library(provider_type: ProviderType) -> None:
     # pydantic-ai's modules import one another in circles, which fails in two threads at once.
     with _importing:
         from apps.agents.calling import clients, reply  # noqa: F401

@@ -23,6 +23,8 @@ _NO_KEY = "none"
 
 @lru_cache(maxsize=64)
 def model_at(endpoint: Endpoint, name: str) -> Model:
+    if endpoint.fault:
+        raise UserError(endpoint.fault)
     if endpoint.key_variable and not endpoint.api_key:
         raise UserError(f"The environment variable {endpoint.key_variable} is not set.")
     if endpoint.type == "anthropic":

@@ -52,6 +52,7 @@ class Migration(migrations.Migration):
                 ('tags', models.JSONField(default=dict)),
                 ('annotations', models.JSONField(default=dict)),
                 ('updated_at', models.DateTimeField(auto_now=True)),
+                ('sealed_key', models.TextField(blank=True)),
             ],
             options={
                 'abstract': False,
@@ -74,7 +75,7 @@ class Migration(migrations.Migration):
                 ('number', models.PositiveIntegerField()),
                 ('model_settings', models.JSONField(null=True)),
                 ('agent', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='versions', to='agents.agent')),
-                ('provider', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='agents.modelprovider')),
+                ('provider', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='agents.modelprovider')),
             ],
         ),
         migrations.AddConstraint(

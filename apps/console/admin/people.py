@@ -1,31 +1,64 @@
 from typing import Any
+from urllib.parse import urlencode
 
 from allauth.account.models import EmailAddress
+from django import forms
+from django.conf import settings
 from django.contrib import admin
 from django.contrib.auth import admin as auth_admin
 from django.contrib.auth.models import Group, User
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+from django.utils import timezone
 from knox.models import AuthToken
-from unfold import forms
+from unfold import forms as unfold_forms
 from unfold.admin import ModelAdmin
 
+from apps.console.admin.base import ConsoleAdmin
+from apps.workspaces import actions
 from apps.workspaces.actions import remove_membership, revoke_token, set_membership
-from apps.workspaces.models import Membership
+from apps.workspaces.models import Invitation, Membership
 
 admin.site.unregister([User, Group, AuthToken, EmailAddress])
 
 
+def _is_superuser(request: HttpRequest) -> bool:
+    return bool(getattr(request.user, "is_superuser", False))
+
+
 @admin.register(User)
 class UserAdmin(auth_admin.UserAdmin, ModelAdmin):
-    form = forms.UserChangeForm
-    add_form = forms.UserCreationForm
-    change_password_form = forms.AdminPasswordChangeForm
+    """Only a superuser grants rights or edits staff, or anyone could take every permission."""
+
+    form = unfold_forms.UserChangeForm
+    add_form = unfold_forms.UserCreationForm
+    change_password_form = unfold_forms.AdminPasswordChangeForm
+    list_display = ["username", "email", "is_active", "is_staff", "last_login"]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        rights = ["is_staff", "is_superuser", "groups", "user_permissions"]
+        return ["last_login", "date_joined", *([] if _is_superuser(request) else rights)]
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return super().has_change_permission(request) and self._outranks(request, obj)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return super().has_delete_permission(request) and self._outranks(request, obj)
+
+    def _outranks(self, request: HttpRequest, user: User | None) -> bool:
+        return _is_superuser(request) or not (user and (user.is_staff or user.is_superuser))
+
+    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        obj.save()
+        if not change:
+            actions.join_default_workspace(obj)
 
 
 @admin.register(Group)
 class GroupAdmin(auth_admin.GroupAdmin, ModelAdmin):
-    pass
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return [] if _is_superuser(request) else ["permissions"]
 
 
 @admin.register(Membership)
@@ -48,22 +81,71 @@ class MembershipAdmin(ModelAdmin):
             remove_membership(membership)
 
 
-@admin.register(AuthToken)
-class TokenAdmin(ModelAdmin):
-    """Deleting a token revokes it. The `token` command makes them."""
+class SecretAdmin(ConsoleAdmin):
+    """For what is shown once, when it is made. Deleting it revokes it."""
 
-    list_display = fields = ["token_key", "user", "created"]
-    search_fields = ["user__username", "token_key"]
+    making: type[forms.Form]
+    advice: str
 
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
+    def add_view(self, request: HttpRequest, *args: Any) -> HttpResponse:
+        self.require(request, "add")
+        form = self.making(request.POST or None, label_suffix="")
+        self.limit(request, form)
+        secret = self.make(request, **form.cleaned_data) if form.is_valid() else None
+        context = {"title": f"Add {self.opts.verbose_name}", "advice": self.advice}
+        return self.page(request, "secret.html", context | {"form": form, "secret": secret})
+
+    def limit(self, request: HttpRequest, form: Any) -> None:
+        pass
+
+    def make(self, request: HttpRequest, **values: Any) -> str:
+        raise NotImplementedError
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
 
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
+        for row in queryset:
+            self.delete_model(request, row)
+
+
+class TokenForm(forms.Form):
+    user = forms.ModelChoiceField(User.objects.filter(is_active=True).order_by("username"))
+
+
+@admin.register(AuthToken)
+class TokenAdmin(SecretAdmin):
+    making = TokenForm
+    advice = "The token acts as this user until it is deleted here."
+    list_display = fields = ["token_key", "user", "created"]
+    search_fields = ["user__username", "token_key"]
+
+    def limit(self, request: HttpRequest, form: Any) -> None:
+        if not _is_superuser(request):
+            form.fields["user"].queryset = User.objects.filter(username=request.user.get_username())
+
+    def make(self, request: HttpRequest, **values: Any) -> str:
+        return actions.create_token(**values)
+
     def delete_model(self, request: HttpRequest, obj: AuthToken) -> None:
         revoke_token(obj)
 
-    def delete_queryset(self, request: HttpRequest, queryset: QuerySet) -> None:
-        for token in queryset:
-            revoke_token(token)
+
+@admin.register(Invitation)
+class InvitationAdmin(SecretAdmin):
+    making = forms.modelform_factory(Invitation, fields=["workspace", "role", "note"])  # type: ignore[assignment]
+    advice = "Send the link yourself. It lets one person join, within 7 days."
+    list_display = fields = ["workspace", "role", "note", "state", "expires_at"]
+    list_select_related = ["workspace"]
+
+    def state(self, invitation: Invitation) -> str:
+        if invitation.accepted_by:
+            return f"Accepted by {invitation.accepted_by}"
+        return "Open" if invitation.expires_at > timezone.now() else "Expired"
+
+    def make(self, request: HttpRequest, **values: Any) -> str:
+        link = f"{reverse('invitation')}?{urlencode({'token': actions.invite(**values)[1]})}"
+        return request.build_absolute_uri(settings.PUBLIC_ORIGIN + link)
+
+    def delete_model(self, request: HttpRequest, obj: Invitation) -> None:
+        actions.withdraw_invitation(obj)

@@ -25,7 +25,7 @@ class Migration(migrations.Migration):
                 ('discard_at', models.DateTimeField(db_index=True, null=True)),
                 ('created_at', models.DateTimeField(auto_now_add=True)),
                 ('uploader', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
-                ('workspace', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='files', to='workspaces.workspace')),
+                ('workspace', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='files', to='workspaces.workspace')),
             ],
         ),
     ]

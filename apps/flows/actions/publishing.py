@@ -3,9 +3,10 @@ from typing import Any
 from django.db import transaction
 
 from apps.agents.actions import freeze_agent, profile_named
-from apps.agents.models import Agent, AgentVersion
+from apps.agents.models import Agent, AgentVersion, ModelProfile
+from apps.audit.actions import audit
 from apps.core.definitions import Metadata
-from apps.core.errors import BadDefinition, KeyPath
+from apps.core.errors import BadDefinition, KeyPath, Unsupported
 from apps.core.resources import Change, upsert
 from apps.flows.checking import AgentUse, agent_uses, faults_of
 from apps.flows.definitions import FlowDefinition
@@ -15,15 +16,18 @@ from apps.flows.semver import next_patch
 SYSTEM_PREFIX = "system-direct-agent-"
 
 Pins = dict[str, AgentVersion]
+AgentOnProfile = tuple[Agent, ModelProfile | None]
 
 
 @transaction.atomic
 def save_flow(metadata: Metadata, definition: FlowDefinition) -> tuple[Flow, Change]:
     if metadata.name.startswith(SYSTEM_PREFIX):
         raise BadDefinition(f"Names that start with '{SYSTEM_PREFIX}' are reserved.")
-    if definition.spec is None and definition.graph is None:
-        raise BadDefinition("A Flow needs a 'spec' or a 'graph'.")
     return Flow.store(metadata, definition)
+
+
+def keep_source(flow: Flow, source: str) -> None:
+    Flow.objects.filter(pk=flow.pk).update(source=source)
 
 
 @transaction.atomic
@@ -61,9 +65,18 @@ def publish_direct_flow(agent: Agent) -> FlowVersion:
     return publish_flow(flow)[0]
 
 
+@transaction.atomic
+def freeze_for_trial(namespace: str, name: str, definition: FlowDefinition) -> FlowVersion:
+    """A version that belongs to no Flow, so that nothing can be published onto it."""
+    flow = Flow(namespace=namespace, name=name)
+    return _create_version(flow, "trial", definition.content(), _frozen_agents(flow, definition))
+
+
 def _make_live(flow: Flow, version: FlowVersion) -> None:
     flow.live = version
     flow.save(update_fields=["live"])
+    if not flow.is_system:
+        audit("published", f"Flow {flow}", f"version {version.number}")
 
 
 def _freeze(flow: Flow, content: dict[str, Any], wanted: str | None) -> tuple[FlowVersion, bool]:
@@ -86,8 +99,12 @@ def _freeze(flow: Flow, content: dict[str, Any], wanted: str | None) -> tuple[Fl
 
 
 def _create_version(flow: Flow, number: str, content: dict[str, Any], agents: Pins) -> FlowVersion:
-    version = flow.versions.create(
-        namespace=flow.namespace, name=flow.name, number=number, definition=content
+    version = FlowVersion.objects.create(
+        flow=flow if flow.pk else None,
+        namespace=flow.namespace,
+        name=flow.name,
+        number=number,
+        definition=content,
     )
     AgentPin.objects.bulk_create(
         AgentPin(flow_version=version, key=key, agent_version=agent)
@@ -97,21 +114,28 @@ def _create_version(flow: Flow, number: str, content: dict[str, Any], agents: Pi
 
 
 def _frozen_agents(flow: Flow, definition: FlowDefinition) -> Pins:
-    """Raises one `BadDefinition` with every fault of the Flow."""
-    faults, pins = list(faults_of(definition)), {}
+    agents = agents_of(flow.namespace, definition)
+    return {key: freeze_agent(agent, profile) for key, (agent, profile) in agents.items()}
+
+
+def agents_of(namespace: str, definition: FlowDefinition) -> dict[str, AgentOnProfile]:
+    """What publishing would pin, by key. Raises one `BadDefinition` with every fault."""
+    faults, agents = list(faults_of(definition)), {}
     for path, use in agent_uses(definition):
         try:
-            pins[use.pin_key(flow.namespace)] = _frozen_agent(flow.namespace, use, path)
+            agents[use.pin_key(namespace)] = _agent_on_profile(namespace, use, path)
         except BadDefinition as fault:
             fault.path = fault.path or path
             faults.append(fault)
     BadDefinition.raise_any(faults)
-    return pins
+    return agents
 
 
-def _frozen_agent(namespace: str, use: AgentUse, path: KeyPath) -> AgentVersion:
+def _agent_on_profile(namespace: str, use: AgentUse, path: KeyPath) -> AgentOnProfile:
     agent = Agent.referred_to(use.agent.namespace or namespace, use.agent.resource_id)
+    if agent.spec.tools:
+        raise Unsupported(f"tools, which Agent '{agent}' names")
     if use.profile is None:
-        return freeze_agent(agent, agent.profile)
+        return agent, agent.profile
     override = (use.profile.namespace or namespace, use.profile.name)
-    return freeze_agent(agent, profile_named(*override, *path[:-1], "modelProfileOverride"))
+    return agent, profile_named(*override, *path[:-1], "modelProfileOverride")

@@ -57,15 +57,18 @@ def create_run(
 
 
 def _opening_answers(parent: FlowRun, version: FlowVersion) -> dict[str, Any]:
+    """Only answers that let the work begin. One that ended the run is asked for again."""
     if parent.flow_version_id != version.pk or not version.spec.graph:
         return {}
-    answers = dict(parent.carried_answers)
-    for step in parent.steps.defer("input").order_by("position"):
+    given = {}
+    for step in parent.steps.order_by("position").iterator():
         if not is_opening([step]):
-            break
-        if step.kind == "ask" and step.event == "completed":
-            answers[step.name] = step.output
-    return answers
+            return parent.carried_answers | given
+        if step.kind == "ask" and step.event != "expired":
+            given[step.name] = {"event": step.event, "input": step.input, "output": step.output}
+    was_stopped = parent.status == RunStatus.CANCELLED and not parent.error_code
+    stands = was_stopped or parent.status == RunStatus.COMPLETED
+    return parent.carried_answers | given if stands else {}
 
 
 def begin_run(run: FlowRun, *, as_retry: bool = False) -> None:

@@ -1,12 +1,15 @@
 """What workers and the sweeper do to runs. Each takes the host's lock, then the run's row."""
 
 import logging
+import os
+import socket
 import uuid
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cache
 
 from django.conf import settings
-from django.db import transaction
+from django.db import DatabaseError, transaction
 from django.db.models.functions import Now
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -15,11 +18,13 @@ from apps.core.queries import RepeatedQuery
 from apps.flows.actions.runs import REQUEUE_AFTER, answer_run, change_run, enqueue, settle_run
 from apps.flows.engine.moves import Ending, Stop, Working
 from apps.flows.hosts import host_of
-from apps.flows.models import WORKING, FlowRun, RunStatus, RunStep
+from apps.flows.models import WORKING, FlowRun, Heartbeat, RunStatus, RunStep
 
 logger = logging.getLogger(__name__)
 
 MAX_LAPSED_LEASES = 10
+BEAT_SECONDS = 10
+SILENT_AFTER = timedelta(seconds=3 * BEAT_SECONDS)
 
 
 def _lease_end() -> datetime:
@@ -62,8 +67,19 @@ def commit_step(run: FlowRun, lease: uuid.UUID, step: RunStep) -> bool:
 @transaction.atomic
 def give_up(run: FlowRun, lease: uuid.UUID, cause: str) -> None:
     if _holds(run, lease):
-        message = _("Something went wrong on our side. Try again, or tell an operator.")
-        settle_run(run, [], Ending(RunStatus.FAILED, None, "internal_error", message, cause))
+        _fail_internally(run, cause)
+
+
+def _fail_unrecoverable(run: FlowRun, cause: str) -> None:
+    with suppress(Exception), transaction.atomic():
+        # Read again, since the attempt that was rolled back has changed this copy.
+        if _lock(fresh := FlowRun.objects.get(pk=run.pk)) and not fresh.is_finished:
+            _fail_internally(fresh, cause)
+
+
+def _fail_internally(run: FlowRun, cause: str) -> None:
+    message = _("Something went wrong on our side. Try again, or tell an operator.")
+    settle_run(run, [], Ending(RunStatus.FAILED, None, "internal_error", message, cause))
 
 
 @transaction.atomic
@@ -93,9 +109,12 @@ def sweep() -> None:
     for run in FlowRun.objects.filter(due_at__lte=timezone.now()).order_by("due_at")[:500]:
         try:
             recover_run(run)
-        except Exception:
+        except DatabaseError:
+            raise
+        except Exception as error:
             # One run that cannot be recovered must not strand those behind it.
             logger.exception("Run %s could not be recovered.", run.pk)
+            _fail_unrecoverable(run, type(error).__name__)
 
 
 @cache
@@ -136,3 +155,10 @@ def _lock(run: FlowRun) -> bool:
     for values in current:
         vars(run).update(values)
     return bool(current)
+
+
+@transaction.atomic
+def beat(role: str) -> None:
+    now, process = timezone.now(), f"{socket.gethostname()}, process {os.getpid()}"
+    Heartbeat.objects.filter(role=role, seen_at__lt=now - SILENT_AFTER).delete()
+    Heartbeat.objects.update_or_create(role=role, process=process, defaults={"seen_at": now})

@@ -78,10 +78,15 @@ class GraphProgram:
         return Ending(RunStatus.FAILED, None, code, message, cause, self._to_redo())
 
     def _to_redo(self) -> list[int]:
-        """From the setback that led to this ending. Whatever worked before it stands."""
-        last_effect = next((step for step in reversed(self._done) if step.had_effect), None)
-        setbacks = [s for s in (last_effect, self._done[-1]) if s and s.is_setback]
-        return list(range(setbacks[0].position, len(self._done))) if setbacks else []
+        """From what led to this ending. Whatever worked before it stands."""
+        last, effects = self._done[-1], [step for step in self._done if step.had_effect]
+        if last.error_code == "invalid_artifact":
+            effects = [step for step in effects if step.kind == "agent"]
+        # These endings follow from an answer or a reply, so only another can change them.
+        is_verdict = last.kind == "failure" or last.error_code == "invalid_artifact"
+        if effects and (is_verdict or effects[-1].is_setback):
+            return list(range(effects[-1].position, len(self._done)))
+        return [last.position] if last.is_setback else []
 
     def _fill(self, template: Any) -> Any:
         return fill(template, self._scope)
@@ -153,25 +158,34 @@ class GraphProgram:
 
     def _question(self, step: types.AskStep) -> Move:
         move = (step.name, step.type, step.label)
-        carried = self._run.carried_answers.get(step.name)
-        if carried and self._visits[step.name] == 1 and is_opening(self._done):
-            return Computation(*move, lambda: {"output": carried})
+        values = (written(self._fill(option.value))[:2000] for option in step.options)
         options = [
             types.Option.model_construct(
-                value=(value := written(self._fill(option.value))[:2000]),
-                label=written(self._fill(option.label))[:2000] or value,
+                value=value, label=written(self._fill(o.label))[:2000] or value
             )
-            for option in step.options
+            for value, o in zip(values, step.options, strict=True)
+            if value.strip()
         ]
-        return Question(
+        if step.options and not options:
+            outcome = failure(
+                "no_options", _("There is nothing to choose from."), "Every option is blank."
+            )
+            return Computation(*move, lambda: outcome)
+        question = Question(
             *move,
             step.kind,
-            Truncator(written(self._fill(step.prompt))).chars(10_000),
+            Truncator(written(self._fill(step.prompt)).strip()).chars(10_000) or _("Your answer?"),
             self._fill(step.details),
             _FIXED_FIELD_NAMES.get(step.kind, step.field_name),
             options,
             step.timeout,
         )
+        carried = self._run.carried_answers.get(step.name)
+        if not carried or self._visits[step.name] > 1 or not is_opening(self._done):
+            return question
+        # An approval is of what was put to the person, and of nothing else.
+        is_stale = step.kind == "approval" and carried["input"] != question.text
+        return question if is_stale else Computation(*move, lambda: carried)
 
 
 def is_opening(steps: list[RunStep]) -> bool:

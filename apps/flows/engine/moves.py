@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from apps.agents.calling.types import MAX_REPLY_SECONDS
+from apps.core.data import written
 from apps.flows.models import RunStatus, RunStep
 from apps.flows.steps import Option, RouterStep
 
@@ -40,6 +41,10 @@ class Question(Move):
     field_name: str
     options: list[Option]
     timeout: timedelta
+
+    @property
+    def text(self) -> str:
+        return f"{written(self.details)}\n\n{self.prompt}".strip()
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from apps.flows.engine.inputs import as_prompt
 from apps.flows.engine.moves import AgentJob, Ending, Outcome, Program
 from apps.flows.models import FlowRun, RunStatus, RunStep, Speech
 
-_HANDOFF = re.compile(r"[*_`]*\bHANDOFF\b[*_`: ]*+([\w.-]*\w)[*_`.]*")
+_HANDOFF = re.compile(r"[*_`]*+\bHANDOFF[*_`]*+:[*_` ]*+([\w.-]*\w).*")
 # Marks the turn that said the termination phrase. No participant can have this name.
 _ENDED = "(ended)"
 
@@ -95,10 +95,10 @@ class _Team:
     def _rules(self, takers: list[str], termination_phrase: str) -> str:
         lines = []
         if takers:
-            lines.append("To pass the request to a colleague, end your reply with their line:")
+            lines.append('To pass the request on, end with the line "HANDOFF: " and one of these:')
         for name in takers:
             agent = self._run.flow_version.pinned[self._pin(self._participants[name])]
-            lines.append(f"HANDOFF: {name}  ({agent.spec.description or agent.display_name})")
+            lines.append(f"- {name}, for: {agent.spec.description or agent.display_name}")
         if termination_phrase:
             lines.append(f"When the request is settled, end your reply with {termination_phrase}")
         return "\n".join(lines)

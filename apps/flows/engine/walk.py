@@ -91,8 +91,10 @@ class Walk:
 
     def answer(self, outcome: Outcome) -> None:
         """Settle the question at which the run is waiting."""
-        if isinstance(self.advance(), Question):
-            self.record(max(self._moves), outcome, self._run.status_since)
+        if isinstance(question := self.advance(), Question):
+            self.record(
+                max(self._moves), outcome | {"input": question.text}, self._run.status_since
+            )
 
     def take_uncommitted(self) -> list[RunStep]:
         fresh, self._fresh = self._fresh, []

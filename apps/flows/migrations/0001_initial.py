@@ -25,6 +25,7 @@ class Migration(migrations.Migration):
                 ('annotations', models.JSONField(default=dict)),
                 ('updated_at', models.DateTimeField(auto_now=True)),
                 ('is_system', models.BooleanField(default=False)),
+                ('source', models.TextField(blank=True)),
             ],
             options={
                 'abstract': False,
@@ -84,6 +85,18 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Heartbeat',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('role', models.CharField(max_length=16)),
+                ('process', models.CharField(max_length=300)),
+                ('seen_at', models.DateTimeField()),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('role', 'process'), name='one_heartbeat')],
+            },
+        ),
+        migrations.CreateModel(
             name='RunStep',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -117,6 +130,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='flowversion',
             constraint=models.UniqueConstraint(fields=('flow', 'number'), name='unique_flow_version'),
+        ),
+        migrations.AddIndex(
+            model_name='flowrun',
+            index=models.Index(condition=models.Q(('status', 'pending')), fields=['status_since'], name='queued_runs'),
         ),
         migrations.AddConstraint(
             model_name='flowrun',

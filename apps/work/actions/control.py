@@ -5,11 +5,13 @@ import uuid
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from apps.core.errors import Conflict
+from apps.audit.actions import audit
+from apps.core.errors import Conflict, NotFound
 from apps.flows.actions.runs import cancel_run, pause_run, resume_run
 from apps.flows.models import WORKING, RunStatus
 from apps.work.actions.access import lock_own, require_runnable
 from apps.work.actions.turns import start_turn
+from apps.work.models import Interaction
 from apps.workspaces.models import Membership
 
 
@@ -20,18 +22,12 @@ class NothingToDo(Conflict):
 @transaction.atomic
 def cancel_turn(member: Membership, interaction_id: uuid.UUID, *, turn: int | None = None) -> None:
     """With `turn`, a late or repeated click cannot stop the turn that came next."""
-    interaction = lock_own(member, interaction_id)
-    if not interaction.has_active_run or turn not in (None, interaction.current_turn):
-        raise NothingToDo(_("There is nothing to stop."), code="not_running")
-    cancel_run(interaction.latest_execution().run)
+    _cancel(lock_own(member, interaction_id), turn)
 
 
 @transaction.atomic
 def pause_turn(member: Membership, interaction_id: uuid.UUID) -> None:
-    run = lock_own(member, interaction_id).latest_execution().run
-    if run.status not in WORKING:
-        raise NothingToDo(_("Only a task that is running can be paused."), code="not_running")
-    pause_run(run)
+    _pause(lock_own(member, interaction_id))
 
 
 @transaction.atomic
@@ -52,3 +48,35 @@ def retry_turn(member: Membership, interaction_id: uuid.UUID) -> None:
     if not latest.may_be_retried:
         raise NothingToDo(_("There is nothing to retry."), code="not_retryable")
     start_turn(interaction, latest.trigger, latest.run, as_retry=True)
+
+
+@transaction.atomic
+def supervise(interaction_id: uuid.UUID, verb: str, turn: int | None = None) -> None:
+    """For operators. Anything can be stopped, but work goes on only if its starter could ask."""
+    interaction = Interaction.objects.select_for_update().filter(pk=interaction_id).first()
+    if interaction is None:
+        raise NotFound(_("Not found."))
+    if verb == "cancel":
+        _cancel(interaction, turn)
+    elif verb == "pause":
+        _pause(interaction)
+    else:
+        places = Membership.objects.of(interaction.starter).filter(user__is_active=True)
+        starter = places.filter(workspace=interaction.workspace_id).first()
+        if starter is None or not starter.may_run_work:
+            raise Conflict(_("The person who asked may no longer run work here."))
+        {"resume": resume_turn, "retry": retry_turn}[verb](starter, interaction_id)
+    audit(f"task {verb}", f"Conversation {interaction_id}")
+
+
+def _cancel(interaction: Interaction, turn: int | None) -> None:
+    if not interaction.has_active_run or turn not in (None, interaction.current_turn):
+        raise NothingToDo(_("There is nothing to stop."), code="not_running")
+    cancel_run(interaction.latest_execution().run)
+
+
+def _pause(interaction: Interaction) -> None:
+    run = interaction.latest_execution().run
+    if run.status not in WORKING:
+        raise NothingToDo(_("Only a task that is running can be paused."), code="not_running")
+    pause_run(run)

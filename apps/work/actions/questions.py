@@ -1,6 +1,5 @@
 """Answering the question on which a run waits."""
 
-import hashlib
 import secrets
 import uuid
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from apps.core.errors import Conflict, Invalid, NotFound
+from apps.core.text import digest_of
 from apps.entries.definitions import MAX_TEXT_CHARACTERS
 from apps.files.models import File
 from apps.flows.actions.runs import answer_run
@@ -47,7 +47,7 @@ def issue_token(
     if void := [token.pk for token in earlier][0 if replacing else MAX_TOKENS - 1 :]:
         question.tokens.filter(pk__in=void).delete()
     token = secrets.token_urlsafe(32)
-    question.tokens.create(user_id=member.user_id, digest=_digest(token))
+    question.tokens.create(user_id=member.user_id, digest=digest_of(token))
     return token
 
 
@@ -63,7 +63,7 @@ def answer_with_token(
 ) -> Message:
     question = _lock_open(member, interaction_id, question_id, version)
     tokens = question.tokens.filter(user=member.user_id)
-    if not isinstance(token, str) or not tokens.filter(digest=_digest(token)).exists():
+    if not isinstance(token, str) or not tokens.filter(digest=digest_of(token)).exists():
         fault = _("This is not a valid token for this question.")
         raise Invalid(fault, code="invalid_token", errors={"resumeToken": [fault]})
     return _record(member, question, values)
@@ -83,10 +83,6 @@ def was_answered_with(question: PendingAction, values: dict[str, Any]) -> bool:
     given = question.response["value"]
     answer = (given["id"] if isinstance(given, dict) else given, question.response["comment"])
     return answer == (values[question.field_name], values.get("comment", ""))
-
-
-def _digest(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()
 
 
 def _lock_open(

@@ -5,7 +5,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from apps.core.definitions import nearest
+from apps.core.api.reading import Body
 from apps.work.models import TaskStatus
 from apps.work.serializers import (
     InteractionSerializer,
@@ -19,17 +19,6 @@ ACTION_KINDS = [
     *["requestInput", "requestChoice", "requestConfirmation"],
     *["createTask", "respond", "showResult", "showError"],
 ]
-
-
-class Body(serializers.Serializer):
-    """Refuses an unknown key: a misspelt `messageId` would silently lose its protection."""
-
-    def to_internal_value(self, data: Any) -> Any:
-        known = list(self.fields)
-        if isinstance(data, dict) and (unknown := [key[:128] for key in data if key not in known]):
-            hint = f"Unknown key. The nearest known key is '{nearest(unknown[0], known)}'."
-            raise serializers.ValidationError({unknown[0]: [hint]})
-        return super().to_internal_value(data)
 
 
 class Sending(Body):

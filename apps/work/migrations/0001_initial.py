@@ -20,6 +20,19 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name='DailyUsage',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('day', models.DateField()),
+                ('entry', models.CharField(max_length=300)),
+                ('tasks', models.PositiveIntegerField(default=0)),
+                ('tokens', models.PositiveBigIntegerField(default=0)),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('day', 'entry'), name='usage_by_day')],
+            },
+        ),
+        migrations.CreateModel(
             name='Interaction',
             fields=[
                 ('id', models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
@@ -132,6 +145,10 @@ class Migration(migrations.Migration):
                 ('updated_at', models.DateTimeField(auto_now=True)),
                 ('interaction', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='task', to='work.interaction')),
             ],
+            options={
+                'permissions': [('read_private', 'Can read private conversations in the Console')],
+                'default_permissions': ['view', 'change'],
+            },
         ),
         migrations.CreateModel(
             name='Result',
@@ -170,7 +187,7 @@ class Migration(migrations.Migration):
                 ('sequence', models.PositiveIntegerField()),
                 ('turn', models.PositiveIntegerField()),
                 ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('type', models.CharField(choices=[('taskStarted', 'Work began'), ('taskPaused', 'Paused'), ('taskResumed', 'Resumed'), ('taskCompleted', 'Completed'), ('taskFailed', 'Failed'), ('taskCancelled', 'Cancelled'), ('progressStarted', 'Preparing a response'), ('progressCompleted', 'Response prepared'), ('progressFailed', 'This did not work'), ('actionRequired', 'Waiting for an answer'), ('actionResolved', 'Question answered')], max_length=24)),
+                ('type', models.CharField(choices=[('taskStarted', 'Work began'), ('taskPaused', 'Paused'), ('taskResumed', 'Resumed'), ('taskCompleted', 'Completed'), ('taskFailed', 'Failed'), ('taskCancelled', 'Cancelled'), ('progressStarted', 'Preparing a response'), ('progressCompleted', 'Response prepared'), ('progressFailed', 'This did not work'), ('actionRequired', 'Waiting for an answer'), ('actionResolved', 'Question answered'), ('actionExpired', 'Question expired')], max_length=24)),
                 ('title', models.CharField(max_length=200)),
                 ('participant', models.CharField(blank=True, max_length=200)),
                 ('position', models.PositiveIntegerField(null=True)),
@@ -211,6 +228,14 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='interaction',
             index=models.Index(condition=models.Q(('shared', True)), fields=['workspace', '-last_activity_at'], name='shared_recent'),
+        ),
+        migrations.AddIndex(
+            model_name='task',
+            index=models.Index(fields=['-created_at'], name='tasks_recent'),
+        ),
+        migrations.AddIndex(
+            model_name='task',
+            index=models.Index(fields=['status', '-created_at'], name='tasks_by_status'),
         ),
         migrations.AddConstraint(
             model_name='result',

@@ -10,11 +10,13 @@ from apps.work.models.conversations import (
 from apps.work.models.notifications import Notification, NotificationKind
 from apps.work.models.questions import PendingAction, QuestionKind, QuestionStatus, ResumeToken
 from apps.work.models.tasks import Activity, ActivityType, Artifact, Result, Task, TaskStatus
+from apps.work.models.usage import DailyUsage
 
 __all__ = [
     "Activity",
     "ActivityType",
     "Artifact",
+    "DailyUsage",
     "Ending",
     "Execution",
     "Interaction",

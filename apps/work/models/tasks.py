@@ -42,8 +42,30 @@ class Task(models.Model):
 
     objects = TaskQuerySet.as_manager()
 
+    class Meta:
+        default_permissions = ["view", "change"]
+        permissions = [("read_private", "Can read private conversations in the Console")]
+        indexes = [
+            models.Index(fields=["-created_at"], name="tasks_recent"),
+            models.Index(fields=["status", "-created_at"], name="tasks_by_status"),
+        ]
+
     def __str__(self) -> str:
         return str(self.pk)
+
+    @property
+    def verbs(self) -> list[str]:
+        """What can be done to it now."""
+        match self.status:
+            case TaskStatus.PENDING | TaskStatus.RUNNING:
+                return ["pause", "cancel"]
+            case TaskStatus.PAUSED:
+                return ["resume", "cancel"]
+            case TaskStatus.ACTION_REQUIRED:
+                return ["cancel"]
+            case TaskStatus.FAILED | TaskStatus.CANCELLED:
+                return ["retry"]
+        return []
 
 
 class TaskPart(models.Model):
@@ -75,6 +97,7 @@ class ActivityType(models.TextChoices):
     PROGRESS_FAILED = "progressFailed", _("This did not work")
     ACTION_REQUIRED = "actionRequired", _("Waiting for an answer")
     ACTION_RESOLVED = "actionResolved", _("Question answered")
+    ACTION_EXPIRED = "actionExpired", _("Question expired")
 
 
 class Activity(TaskPart):

@@ -24,6 +24,7 @@ from apps.work.models import (
     QuestionStatus,
 )
 from apps.work.projection.task import TaskProjection, participant_name
+from apps.work.projection.usage import count_usage
 from apps.work.serializers import PendingActionSerializer
 
 _STATUSES = {
@@ -66,6 +67,8 @@ class _Projection:
         elif run.is_finished:
             self._end()
         task.finish()
+        tokens = sum(step.input_tokens + step.output_tokens for step in change.steps)
+        count_usage(interaction, tasks=task.is_new, tokens=tokens)
         if (change.status_before, run.status) == (RunStatus.PENDING, RunStatus.RUNNING):
             return
         interaction.status = _STATUSES.get(RunStatus(run.status), InteractionStatus.PROCESSING)

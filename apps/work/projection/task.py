@@ -46,11 +46,11 @@ class TaskProjection:
         self._interaction = run.execution.interaction
         self._activities: list[Activity] = []
         self._task = self._interaction.task_or_none
-        self._is_new = self._task is None and self._is_due()
-        if self._is_new:
+        self.is_new = self._task is None and self._is_due()
+        if self.is_new:
             self._task = Task.objects.create(interaction=self._interaction, status=self._status)
             self._announce("TaskCreated")
-        if self._is_new or change.status_before is None:
+        if self.is_new or change.status_before is None:
             self._add(ActivityType.TASK_STARTED)
         elif change.status_before == RunStatus.PAUSED != run.status != RunStatus.CANCELLED:
             self._add(ActivityType.TASK_RESUMED)
@@ -69,9 +69,9 @@ class TaskProjection:
         if self._task is None:
             return
         if step.kind == "ask":
-            if step.had_effect and not self._is_new:
-                title = _("Question expired") if step.event == "expired" else ""
-                self._add(ActivityType.ACTION_RESOLVED, title)
+            if step.had_effect and not self.is_new:
+                expired = step.event == "expired"
+                self._add(ActivityType.ACTION_EXPIRED if expired else ActivityType.ACTION_RESOLVED)
         elif step.had_effect or step.label:
             kind = (
                 ActivityType.PROGRESS_FAILED if step.is_setback else ActivityType.PROGRESS_COMPLETED
@@ -97,7 +97,7 @@ class TaskProjection:
             self._add(ActivityType.TASK_PAUSED)
         for activity in Activity.objects.bulk_create(self._activities):
             self._announce("TaskActivityAdded", activity=ActivitySerializer(activity).data)
-        if task.status != self._status or (self._is_new and run.is_finished):
+        if task.status != self._status or (self.is_new and run.is_finished):
             self._announce("TaskStatusChanged", status=self._status)
         failed = run.status == RunStatus.FAILED
         task.error_code, task.error_message = (run.error_code if failed else ""), run.error_message

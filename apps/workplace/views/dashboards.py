@@ -63,9 +63,12 @@ def dashboard(request: HttpRequest, member: Membership, dashboard: str) -> HttpR
     placed: dict[str, list[Any]] = {role: [] for role in PlacementRole.values}
     for placement in current.placements.published():
         placed[placement.role].append(placement.entry.live)
-    if is_htmx(request):
-        return render_fragment(request, member, "dashboard.html#offers", {"placed": placed})
     primary = next(iter(placed[PlacementRole.PRIMARY]), None)
+    if is_htmx(request):
+        # The composer is not replaced under someone who may be typing in it.
+        is_outdated = request.GET.get("primary", "") != (str(primary.pk) if primary else "")
+        offers = {"placed": placed, "is_outdated": is_outdated}
+        return render_fragment(request, member, "dashboard.html#offers", offers)
     context = {
         "section": "home",
         "dashboard": current,
@@ -96,7 +99,9 @@ def summary(request: HttpRequest, member: Membership, part: str) -> HttpResponse
 @member_view
 @require_http_methods(["GET", "HEAD", "POST"])
 def entry(request: HttpRequest, member: Membership, namespace: str, entry: str) -> HttpResponse:
-    version = get_object_or_404(entries_offered_to(member), namespace=namespace, name=entry)
+    version = entries_offered_to(member).filter(namespace=namespace, name=entry).first()
+    if version is None:
+        raise NotFound(_("This kind of request is no longer offered here."))
     if request.method == "POST":
         return _submit(request, member, version)
     context = _composer(version, _entry_form(version), SendIds())

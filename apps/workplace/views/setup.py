@@ -1,8 +1,9 @@
-"""The first steps on a new install."""
+"""The first steps on a new install, and for a new colleague."""
 
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.forms import BaseUserCreationForm
+from django.forms import Form
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
@@ -10,7 +11,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_safe
 
 from apps.core.errors import Refusal
-from apps.workspaces.actions import add_first_administrator
+from apps.workspaces.actions import accept_invitation, add_first_administrator, open_invitation
 from apps.workspaces.first_administrator import is_valid_link_token
 
 
@@ -26,9 +27,7 @@ def first_administrator(request: HttpRequest) -> HttpResponse:
             ),
         }
         return render(request, "error.html", context, status=404)
-    form: BaseUserCreationForm = BaseUserCreationForm(request.POST or None, label_suffix="")
-    form.fields["password1"].help_text = _("At least 8 characters, and not a common one.")
-    form.fields["username"].help_text = form.fields["password2"].help_text = ""
+    form = _account_form(request)
     if form.is_valid():
         try:
             user = add_first_administrator(
@@ -40,6 +39,36 @@ def first_administrator(request: HttpRequest) -> HttpResponse:
             login(request, user)
             return redirect("home")
     return render(request, "account/first_administrator.html", {"form": form})
+
+
+@never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
+def invitation(request: HttpRequest) -> HttpResponse:
+    token = request.GET.get("token", "")
+    if (found := open_invitation(token).first()) is None:
+        advice = _("It works once, and for 7 days. Ask for a new one.")
+        context = {"title": _("This link does not work"), "advice": advice}
+        return render(request, "error.html", context, status=404)
+    known = request.user if request.user.is_authenticated else None
+    form = Form(request.POST or None) if known else _account_form(request)
+    if form.is_valid():
+        chosen = [form.cleaned_data.get(name, "") for name in ("username", "password1")]
+        try:
+            user = accept_invitation(token, known, *chosen)
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+        else:
+            if not known:
+                login(request, user)
+            return redirect("workspace", found.workspace.name)
+    return render(request, "account/invitation.html", {"form": form, "invitation": found})
+
+
+def _account_form(request: HttpRequest) -> BaseUserCreationForm:
+    form: BaseUserCreationForm = BaseUserCreationForm(request.POST or None, label_suffix="")
+    form.fields["password1"].help_text = _("At least 8 characters, and not a common one.")
+    form.fields["username"].help_text = form.fields["password2"].help_text = ""
+    return form
 
 
 @login_required

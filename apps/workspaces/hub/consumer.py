@@ -8,7 +8,7 @@ from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.http import QueryDict
 
-from apps.workspaces.events import group_name
+from apps.workspaces.events import group_name, user_group
 from apps.workspaces.hub.access import Caller, identify
 from apps.workspaces.hub.protocol import Kind, ProtocolError, RecordReader, record
 
@@ -45,12 +45,16 @@ class HubConsumer(AsyncWebsocketConsumer):
             await self.close()
             return
         self.caller = caller
+        await self.channel_layer.group_add(user_group(caller.user.pk), self.channel_name)
         await self.accept()
         self._pinger = asyncio.create_task(self._keep_alive())
 
     async def disconnect(self, code: int) -> None:
         if self._pinger:
             self._pinger.cancel()
+            await self.channel_layer.group_discard(
+                user_group(self.caller.user.pk), self.channel_name
+            )
         for workspace_id in list(self._subscribed):
             await self._leave(workspace_id)
 
@@ -60,6 +64,9 @@ class HubConsumer(AsyncWebsocketConsumer):
             await self._forward(message)
         else:
             await super().dispatch(message)
+
+    async def access_changed(self, message: dict[str, Any]) -> None:
+        await self._check_access()
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         try:
@@ -145,6 +152,7 @@ class HubConsumer(AsyncWebsocketConsumer):
         """A channel layer forgets a group's members after a day."""
         if time.monotonic() - self._joined_at > REJOIN_SECONDS:
             self._joined_at = time.monotonic()
+            await self.channel_layer.group_add(user_group(self.caller.user.pk), self.channel_name)
             for workspace_id in list(self._subscribed):
                 await self._join(workspace_id)
 

@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management import CommandParser
 
 from apps.core.commands import ProductCommand
-from apps.packs.actions import apply_paths
+from apps.packs.actions.applying import apply_paths
 
 
 class Command(ProductCommand):

@@ -1,0 +1,29 @@
+from django.db import models
+
+from apps.core.resources import Frozen
+
+
+class Door(models.TextChoices):
+    CONSOLE = "console"
+    WORKPLACE = "workplace"
+    API = "api", "API"
+    COMMAND = "command"
+    INSTALL = "install", "First start"
+
+
+class AuditRecord(Frozen):
+    """Database triggers refuse every update and deletion. Names are text, so they outlive rows."""
+
+    at = models.DateTimeField(auto_now_add=True)
+    actor = models.CharField(max_length=150, blank=True)
+    door = models.CharField(max_length=16, choices=Door)
+    action = models.CharField(max_length=64, db_index=True)
+    subject = models.TextField()
+    detail = models.TextField(blank=True)
+
+    class Meta:
+        default_permissions = ["view"]
+        verbose_name_plural = "audit log"
+
+    def __str__(self) -> str:
+        return f"{self.action}: {self.subject}"

@@ -1,0 +1,13 @@
+from django.contrib import admin
+
+from apps.audit.models import AuditRecord
+from apps.console.admin.base import ConsoleAdmin, ReadOnly
+
+
+@admin.register(AuditRecord)
+class AuditAdmin(ReadOnly, ConsoleAdmin):
+    list_display = fields = ["at", "actor", "door", "action", "subject", "detail"]
+    list_filter = ["door", "action"]
+    search_fields = ["actor", "subject", "detail"]
+    ordering = ["-pk"]
+    show_full_result_count = False

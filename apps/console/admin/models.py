@@ -1,0 +1,97 @@
+"""Providers, model profiles and Agents."""
+
+from typing import Any
+
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+
+from apps.agents.calling.probe import choice_of, discover_models, probe_model
+from apps.agents.calling.types import ModelFailure
+from apps.agents.choice import ModelChoice, default_model, endpoint_of
+from apps.agents.models import DEFAULT_PROFILE, Agent, ModelProfile, ModelProvider
+from apps.console.actions import make_default_model
+from apps.console.admin.base import Context
+from apps.console.admin.resources import ResourceAdmin
+from apps.console.forms.models import PRESETS, AgentForm, ProfileForm, ProviderForm
+from apps.core.errors import Forbidden, Invalid
+from apps.core.text import make_storable
+
+
+@admin.register(ModelProvider)
+class ProviderAdmin(ResourceAdmin):
+    editor = ProviderForm
+    template = "provider.html"
+    list_display = ["title", "identifier", "address"]
+    row_routes = {
+        "models": ("GET", "change"),
+        "probe": ("POST", "change"),
+        "adopt": ("POST", "change"),
+    }
+
+    def address(self, provider: ModelProvider) -> str:
+        return provider.spec.base_url or provider.spec.provider_type
+
+    def panels(self, request: HttpRequest, resource: Any) -> Context:
+        return {"presets": PRESETS}
+
+    def models(self, request: HttpRequest, provider: ModelProvider) -> HttpResponse:
+        context: Context = {"original": provider}
+        try:
+            context["names"] = discover_models(endpoint_of(provider))
+        except ModelFailure as failure:
+            context["failure"] = failure
+        return self.fragment(request, "provider.html#models", context)
+
+    def probe(self, request: HttpRequest, provider: ModelProvider) -> HttpResponse:
+        findings = probe_model(choice_of(endpoint_of(provider), _model_in(request)))
+        return self.fragment(request, "_findings.html", {"findings": findings})
+
+    def adopt(self, request: HttpRequest, provider: ModelProvider) -> HttpResponse:
+        if not request.user.has_perm("agents.change_modelprofile"):
+            raise Forbidden("This takes the permission to change model profiles.")
+        make_default_model(provider, name := _model_in(request))
+        if default_model().label == choice_of(endpoint_of(provider), name).label:
+            messages.success(request, f"{name} is now the default model.")
+        else:
+            messages.warning(request, f"{name} is saved, but the AI_ variables override it.")
+        return redirect(reverse("admin:index"))
+
+
+def _model_in(request: HttpRequest) -> str:
+    if not 0 < len(name := make_storable(request.POST.get("model__name", "")).strip()) <= 200:
+        raise Invalid("Give the name of a model.")
+    return name
+
+
+@admin.register(ModelProfile)
+class ProfileAdmin(ResourceAdmin):
+    editor = ProfileForm
+    template = "profile.html"
+    list_display = ["title", "identifier", "provider", "model_name"]
+    list_select_related = ["provider"]
+    row_routes = {"probe": ("POST", "change")}
+
+    @admin.display(description="Model")
+    def model_name(self, profile: ModelProfile) -> str:
+        return profile.spec.model.name
+
+    def panels(self, request: HttpRequest, resource: Any) -> Context:
+        return {"is_default": str(resource) == f"default/{DEFAULT_PROFILE}"}
+
+    def probe(self, request: HttpRequest, profile: ModelProfile) -> HttpResponse:
+        findings = probe_model(ModelChoice(endpoint_of(profile.provider), profile.spec.settings))
+        return self.fragment(request, "_findings.html", {"findings": findings})
+
+
+@admin.register(Agent)
+class AgentAdmin(ResourceAdmin):
+    editor = AgentForm
+    template = "agent.html"
+    list_display = ["title", "identifier", "runs_on", "updated_at"]
+    list_select_related = ["profile"]
+
+    @admin.display(description="Model")
+    def runs_on(self, agent: Agent) -> str:
+        return agent.profile.display_name if agent.profile else "The default"

@@ -1,0 +1,11 @@
+from django.apps import AppConfig
+
+
+class ConsoleConfig(AppConfig):
+    name = "apps.console"
+
+    def ready(self) -> None:
+        from apps.console.trials import HOST, TrialHost
+        from apps.flows.hosts import register_host
+
+        register_host(HOST, TrialHost())

@@ -1,0 +1,93 @@
+"""The figures on the Console's first page."""
+
+from collections import Counter
+from datetime import timedelta
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db.models import Count, Min
+from django.http import HttpRequest
+from django.utils import timezone
+
+from apps.agents.choice import default_model
+from apps.agents.models import Agent, ModelProvider
+from apps.audit.models import AuditRecord, Door
+from apps.console.navigation import console_url
+from apps.entries.models import Entry
+from apps.flows.actions.working import SILENT_AFTER
+from apps.flows.models import FlowRun, Heartbeat, RunStatus
+from apps.work.models import DailyUsage, Task, TaskStatus
+from apps.workspaces.models import Invitation
+
+DAYS = 14
+BUSIEST_ENTRIES = 8
+
+
+def home_context(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
+    context |= {"title": "Home", "model": default_model(), "first_steps": _first_steps()}
+    if request.user.has_perm("work.view_task"):
+        context["summary"] = found = summary()
+        context["charts"] = [
+            {"measure": key, "days": _bars(found["days"], key), "entries": _busiest(found, key)}
+            for key in ("tasks", "tokens")
+        ]
+    return context
+
+
+def summary() -> dict[str, Any]:
+    counted = dict(Task.objects.values_list("status").annotate(count=Count("*")))
+    now = timezone.now()
+    days = {now.date() - timedelta(days=n): Counter[str]() for n in reversed(range(DAYS))}
+    entries: dict[str, Counter[str]] = {}
+    for usage in DailyUsage.objects.filter(day__in=days).values("day", "entry", "tasks", "tokens"):
+        for totals in (days[usage["day"]], entries.setdefault(usage["entry"], Counter())):
+            totals.update({"tasks": usage["tasks"], "tokens": usage["tokens"]})
+    queue = FlowRun.objects.filter(status=RunStatus.PENDING).aggregate(
+        length=Count("*"), since=Min("status_since")
+    )
+    processes = [
+        {
+            "role": b.role,
+            "name": b.process,
+            "seenAt": b.seen_at,
+            "isAlive": now - b.seen_at < SILENT_AFTER,
+        }
+        for b in Heartbeat.objects.order_by("role", "process")
+    ]
+    return {
+        "counts": {status: counted.get(status, 0) for status in TaskStatus.values},
+        "days": [{"day": day, "tasks": 0, "tokens": 0, **totals} for day, totals in days.items()],
+        "entries": [{"entry": name, **totals} for name, totals in sorted(entries.items())],
+        "queue": {
+            "length": queue["length"],
+            "oldestSeconds": int((now - (queue["since"] or now)).total_seconds()),
+        },
+        "processes": processes,
+        "missing": sorted({"worker", "sweeper"} - {p["role"] for p in processes if p["isAlive"]}),
+    }
+
+
+def _bars(rows: list[dict[str, Any]], key: str) -> list[dict[str, Any]]:
+    tallest = max([1, *(row[key] for row in rows)])
+    return [row | {"value": row[key], "percent": row[key] * 100 // tallest} for row in rows]
+
+
+def _busiest(found: dict[str, Any], key: str) -> list[dict[str, Any]]:
+    used = sorted((row for row in found["entries"] if row[key]), key=lambda row: -row[key])
+    return _bars(used[:BUSIEST_ENTRIES], key)
+
+
+def _first_steps() -> list[dict[str, Any]]:
+    """Empty once all are done. The demo counts for none of them."""
+    own = AuditRecord.objects.exclude(door=Door.INSTALL).filter
+    steps: list[tuple[str, Any, bool]] = [
+        ("Connect a model", ModelProvider, not default_model().is_stand_in),
+        ("Write an Agent", Agent, own(action="created", subject__startswith="Agent").exists()),
+        ("Publish an Entry", Entry, own(action="published", subject__startswith="Entry").exists()),
+        ("Invite a colleague", Invitation, User.objects.all()[1:2].exists()),
+    ]
+    listed = [
+        {"title": title, "address": console_url(model, "add"), "done": done}
+        for title, model, done in steps
+    ]
+    return [] if all(step["done"] for step in listed) else listed

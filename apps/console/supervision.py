@@ -1,0 +1,132 @@
+"""Tasks and their runs as operators see them, for pages and the API alike.
+
+What people wrote, and what was written to them, is included only when asked for.
+"""
+
+import uuid
+from contextlib import suppress
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db.models import Q, QuerySet
+
+from apps.entries.models import EntryVersion
+from apps.flows.engine.moves import Question, Stop, Working
+from apps.flows.engine.walk import Walk
+from apps.flows.models import FlowRun, RunStep
+from apps.work.models import Execution, Interaction, Task
+from apps.workspaces.models import Membership
+
+
+def workspaces_of(user: User) -> set[uuid.UUID]:
+    return set(Membership.objects.filter(user=user).values_list("workspace", flat=True))
+
+
+def is_open_to(user: User, workspaces: set[uuid.UUID], interaction: Interaction) -> bool:
+    """Whether they could read it in the Workplace anyway."""
+    return interaction.workspace_id in workspaces and interaction.sole_reader_id in (None, user.pk)
+
+
+def find_tasks(
+    user: User, status: str = "", search: str = "", workspace: str = ""
+) -> QuerySet[Task]:
+    tasks = Task.objects.select_related(
+        "interaction__workspace", "interaction__starter", "interaction__entry_version"
+    ).defer(
+        "interaction__input_values",
+        "interaction__field_values",
+        "interaction__entry_version__definition",
+    )
+    if status:
+        tasks = tasks.filter(status=status)
+    if workspace:
+        tasks = tasks.filter(interaction__workspace__name=workspace)
+    return (tasks.filter(_matching(user, search)) if search else tasks).order_by("-created_at")
+
+
+def _matching(user: User, words: str) -> Q:
+    with suppress(ValueError):
+        pk = uuid.UUID(words)
+        return Q(pk=pk) | Q(interaction=pk)
+    # A private title is not searched, or guessing would read it.
+    readable = Q(shared=True) | Q(starter=user)
+    found = (
+        Q(starter__in=User.objects.filter(username__icontains=words))
+        | Q(entry_version__in=EntryVersion.objects.filter(name__icontains=words))
+        | (readable & Q(workspace__in=workspaces_of(user), title__icontains=words))
+    )
+    return Q(interaction__in=Interaction.objects.filter(found))
+
+
+def describe_task(task: Task, with_content: bool) -> dict[str, Any]:
+    interaction = task.interaction
+    return {
+        "id": task.pk,
+        "interactionId": interaction.pk,
+        "workspace": interaction.workspace.name,
+        "entryId": interaction.entry_version.resource_id,
+        "entryVersion": interaction.entry_version.number,
+        "startedBy": interaction.starter.username,
+        "title": interaction.title if with_content else None,
+        "status": task.status,
+        "errorCode": task.error_code or None,
+        "createdAt": task.created_at,
+        "updatedAt": task.updated_at,
+    }
+
+
+def executions_of(interaction: Interaction) -> QuerySet[Execution]:
+    executions = interaction.executions.select_related("run__flow_version", "trigger")
+    return executions.prefetch_related("run__steps__agent_version").order_by("-pk")
+
+
+def steps_of(run: FlowRun) -> list[RunStep]:
+    return sorted(run.steps.all(), key=lambda step: step.position)
+
+
+def standing_of(run: FlowRun) -> Stop | None:
+    return None if run.is_finished else Walk(run, steps_of(run)).advance()
+
+
+def names_in(stop: Stop | None) -> list[str]:
+    if isinstance(stop, Working):
+        return [job.name for job in stop.jobs.values()]
+    return [stop.name] if isinstance(stop, Question) else []
+
+
+def describe_run(run: FlowRun, with_content: bool) -> dict[str, Any]:
+    content = {"input": run.input, "output": run.output, "errorMessage": run.error_message}
+    return {
+        "id": run.pk,
+        "parentFlowRunId": run.parent_id,
+        "flow": run.flow_version.resource_id,
+        "flowVersion": run.flow_version.number,
+        "status": run.status,
+        "errorCode": run.error_code or None,
+        "errorCause": run.error_cause or None,
+        "createdAt": run.created_at,
+        "finishedAt": run.finished_at,
+        "currentSteps": names_in(standing_of(run)),
+        "steps": [_describe_step(step, with_content) for step in steps_of(run)],
+        **(content if with_content else {}),
+    }
+
+
+def _describe_step(step: RunStep, with_content: bool) -> dict[str, Any]:
+    content = {"input": step.input, "output": step.output, "errorMessage": step.error_message}
+    agent = step.agent_version
+    return {
+        "name": step.name,
+        "type": step.kind,
+        "event": step.event,
+        "inherited": step.inherited,
+        "agent": agent and f"{agent} version {agent.number}",
+        "model": step.model or None,
+        "inputTokens": step.input_tokens,
+        "outputTokens": step.output_tokens,
+        "startedAt": step.started_at,
+        "seconds": round((step.finished_at - step.started_at).total_seconds(), 3),
+        "errorCode": step.error_code or None,
+        "errorCause": step.error_cause or None,
+        **(content if with_content else {}),
+    }

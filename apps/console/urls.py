@@ -1,0 +1,12 @@
+from django.urls import path
+
+from apps.console import api
+
+urlpatterns = [
+    path("tasks", api.TaskList.as_view()),
+    path("tasks/summary", api.Summary.as_view()),
+    path("tasks/<uuid:task>", api.TaskDetail.as_view()),
+    path("tasks/<uuid:task>/flow-runs", api.Runs.as_view()),
+    path("management/entries/<path:entry>/dependencies", api.Dependencies.as_view()),
+    path("management/apply", api.Apply.as_view()),
+]

@@ -1,0 +1,61 @@
+"""An Entry with everything that it pins, as plain data: as it is live, and as it would be."""
+
+from typing import Any
+
+from apps.agents.definitions import AgentDefinition, ModelSettings
+from apps.agents.models import Agent, ModelProfile, ModelProvider
+from apps.entries.actions import bound_resource, live_version, resolve_continuation
+from apps.entries.definitions import EntryDefinition
+from apps.entries.models import Entry, EntryVersion
+from apps.flows.actions.publishing import SYSTEM_PREFIX, agents_of
+from apps.flows.models import FlowVersion
+
+Parts = dict[str, Any]
+
+
+def parts_of(version: EntryVersion) -> Parts:
+    parts = {"Entry": version.spec.as_written()}
+    for flow in filter(None, [version.flow_version, version.continuation]):
+        parts |= _as_pinned(flow)
+    return parts
+
+
+def parts_if_published(entry: Entry) -> Parts:
+    """Raises `BadDefinition` where publishing would."""
+    draft = EntryDefinition.model_validate(entry.spec.content())
+    parts, bound = {"Entry": draft.as_written()}, bound_resource(entry.namespace, draft)
+    if isinstance(bound, Agent):
+        parts[f"Agent {bound}"] = _on_profile(bound, bound.profile)
+    else:
+        parts |= _refreshed(live_version(bound, False, ()))
+    if continuation := resolve_continuation(entry.namespace, draft, False):
+        target = draft.behavior.conversation.continuation_target
+        parts |= _as_pinned(continuation) if target and target.version else _refreshed(continuation)
+    return parts
+
+
+def _as_pinned(flow: FlowVersion) -> Parts:
+    parts = {} if flow.name.startswith(SYSTEM_PREFIX) else {f"Flow {flow}": flow.spec.as_written()}
+    for key, agent in sorted(flow.pinned.items()):
+        settings = agent.model_settings and ModelSettings.model_validate(agent.model_settings)
+        parts[f"Agent {key}"] = _agent(agent.spec, agent.provider, settings)
+    return parts
+
+
+def _refreshed(flow: FlowVersion) -> Parts:
+    agents = sorted(agents_of(flow.namespace, flow.spec).items())
+    current = {f"Agent {key}": _on_profile(*used) for key, used in agents}
+    return {f"Flow {flow}": flow.spec.as_written(), **current}
+
+
+def _on_profile(agent: Agent, profile: ModelProfile | None) -> dict[str, Any]:
+    if profile is None:
+        return _agent(agent.spec, None, None)
+    return _agent(agent.spec, profile.provider, profile.spec.settings)
+
+
+def _agent(
+    definition: AgentDefinition, provider: ModelProvider | None, settings: ModelSettings | None
+) -> dict[str, Any]:
+    model = {"provider": str(provider), **settings.as_written()} if settings else {}
+    return definition.as_written() | model

@@ -1,0 +1,20 @@
+from typing import Any
+
+from django.core.management import CommandParser
+
+from apps.core.commands import ProductCommand
+from apps.core.definitions import split_id
+from apps.entries.actions import rollback_entry
+from apps.entries.models import Entry
+
+
+class Command(ProductCommand):
+    help = "Make an earlier version of an Entry the live one. The draft stays as it is."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("name", help="name or namespace/name")
+        parser.add_argument("number", type=int, metavar="version")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        version = rollback_entry(Entry.referred_to(*split_id(options["name"])), options["number"])
+        self.stdout.write(f"{version} is live at version {version.number}.")

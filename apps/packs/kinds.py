@@ -1,0 +1,57 @@
+"""The kinds of resource that a manifest can describe."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Model
+
+from apps.agents.actions import save_agent, save_profile, save_provider
+from apps.agents.definitions import AgentDefinition, ProfileDefinition, ProviderDefinition
+from apps.agents.models import Agent, ModelProfile, ModelProvider
+from apps.core.definitions import Definition
+from apps.core.resources import Change
+from apps.dashboards.actions import save_dashboard
+from apps.dashboards.definitions import DashboardDefinition
+from apps.dashboards.models import Dashboard
+from apps.entries.actions import save_entry
+from apps.entries.definitions import EntryDefinition
+from apps.entries.models import Entry
+from apps.flows.actions.publishing import save_flow
+from apps.flows.definitions import FlowDefinition
+from apps.flows.models import Flow
+from apps.workspaces.actions import save_workspace
+from apps.workspaces.definitions import WorkspaceDefinition
+from apps.workspaces.models import Workspace
+
+API_VERSION = "agentstration.io/v1"
+
+
+@dataclass(frozen=True)
+class Kind:
+    model: Any
+    definition: type[Definition]
+    save: Callable[..., tuple[Any, Change]]
+
+
+# In dependency order: each kind refers only to those before it.
+KINDS = {
+    kind.model.__name__: kind
+    for kind in (
+        Kind(Workspace, WorkspaceDefinition, save_workspace),
+        Kind(ModelProvider, ProviderDefinition, save_provider),
+        Kind(ModelProfile, ProfileDefinition, save_profile),
+        Kind(Agent, AgentDefinition, save_agent),
+        Kind(Flow, FlowDefinition, save_flow),
+        Kind(Entry, EntryDefinition, save_entry),
+        Kind(Dashboard, DashboardDefinition, save_dashboard),
+    )
+}
+
+
+def label_of(resource: Model) -> str:
+    """Such as `Agent default/writer`."""
+    if isinstance(resource, Dashboard):
+        return f"Dashboard {resource.workspace.name}/{resource.name}"
+    name = resource.name if isinstance(resource, Workspace) else resource
+    return f"{type(resource).__name__} {name}"

@@ -1,0 +1,20 @@
+from typing import Any
+
+from django.core.management import CommandError, CommandParser
+
+from apps.core.commands import ProductCommand
+from apps.packs.actions.installing import uninstall_pack
+from apps.packs.models import Pack
+
+
+class Command(ProductCommand):
+    help = "Remove a Pack and its resources. Past conversations stay readable."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("namespace", metavar="PUBLISHER.NAME")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        if (pack := Pack.objects.filter(namespace=options["namespace"]).first()) is None:
+            raise CommandError(f"No Pack '{options['namespace']}' is installed.")
+        uninstall_pack(pack)
+        self.stdout.write(f"Uninstalled {pack}.")

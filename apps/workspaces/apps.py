@@ -1,0 +1,28 @@
+from typing import Any
+
+from django.apps import AppConfig
+from django.conf import settings
+from django.db.models.signals import post_delete, post_save
+
+
+class WorkspacesConfig(AppConfig):
+    name = "apps.workspaces"
+
+    def ready(self) -> None:
+        post_save.connect(_user_changed, settings.AUTH_USER_MODEL)
+        post_delete.connect(_user_changed, settings.AUTH_USER_MODEL)
+        for credential in ("knox.AuthToken", "workspaces.Membership"):
+            post_delete.connect(_access_removed, credential)
+
+
+def _user_changed(instance: Any, created: bool = False, **signal: Any) -> None:
+    from apps.workspaces.events import recheck_sockets
+
+    if not created and signal.get("update_fields") != {"last_login"}:
+        recheck_sockets(instance.pk)
+
+
+def _access_removed(instance: Any, **signal: Any) -> None:
+    from apps.workspaces.events import recheck_sockets
+
+    recheck_sockets(instance.user_id)
