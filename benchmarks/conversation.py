@@ -19,6 +19,7 @@ import psutil
 from playwright.sync_api import sync_playwright
 from websockets.sync.client import connect
 
+from benchmarks.harness import report
 from tests.support.browser import launch_chromium, send, sign_in, transfers_of
 from tests.support.processes import ROOT, Install, Stub
 
@@ -35,14 +36,6 @@ new MutationObserver((_, observer) => {
   requestAnimationFrame(() => setTimeout(() => (window.painted = performance.now())));
 }).observe(document, { childList: true, subtree: true });
 """
-
-
-def report(measure: str, samples: list[float], unit: str, target: float) -> bool:
-    value, digits = median(samples), 2 if unit == "s" else 0
-    spread = f"{min(samples):.{digits}f} to {max(samples):.{digits}f}"
-    verdict = "met" if value <= target else "MISSED"
-    print(f"{measure:<42}{value:>7.{digits}f} {unit:<4}({spread}), target {target:g}: {verdict}")
-    return value <= target
 
 
 def seconds_to_first_page(install: Install) -> float:

@@ -12,10 +12,9 @@ import tempfile
 import time
 from collections.abc import Callable
 
-import django
-
 from benchmarks import timing
-from tests.support.processes import ROOT, configures_an_install
+from benchmarks.harness import use_install
+from tests.support.processes import ROOT
 
 WAITING_RUNS = 10_000
 # More than repeats differ by.
@@ -122,10 +121,7 @@ def main() -> None:
     print(f"{'':<52}{'ms a run':>12}{'runs/s':>12}{'resume, ms':>12}")
     with tempfile.TemporaryDirectory() as directory:
         langgraph, dbos = (peer(sys.argv[1], name, directory) for name in ("langgraph", "dbos"))
-        for name in list(filter(configures_an_install, os.environ)):
-            del os.environ[name]
-        os.environ.update(WORKPLACE_DATA_DIR=directory, DJANGO_SETTINGS_MODULE="config.settings")
-        django.setup()
+        use_install(directory)
         figures = ours()
     targets = {
         "Less time a run than both": figures["empty"][0] < min(langgraph[0], dbos[0]),

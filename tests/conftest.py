@@ -131,7 +131,7 @@ def open_page(chromium):
 
     def open_(url, person=None, **options):
         contexts.append(context := chromium.new_context(**options))
-        context.on("weberror", lambda error: errors.append(error.error))
+        context.on("weberror", lambda error: errors.append((error.page.url, error.error.stack)))
         context.on("console", note)
         if person:
             context.add_cookies(

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tests.support.commands import run_command
 from tests.support.processes import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -36,6 +37,13 @@ def test_the_manifests_and_the_api_example_work_on_a_new_install(new_install, fi
     environment = install.environment | {"no_proxy": "127.0.0.1"}
     output = subprocess.check_output(["sh", "-ec", script], env=environment, text=True)
     assert "purchase order" in json.loads(output)["action"]["content"]
+
+
+def test_the_pack_installs(server, tmp_path):
+    texts = blocks(ROOT / "docs/packs.md", "yml")
+    for name, text in zip(["pack.yaml", "agent.yaml"], texts, strict=True):
+        (tmp_path / name).write_text(text)
+    assert "acme.proofreading/proofreader: created" in run_command("install_pack", tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

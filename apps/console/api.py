@@ -54,7 +54,7 @@ def _answers(name: str, *parameters: Any) -> Any:
     return extend_schema(
         operation_id=f"console_{name}",
         tags=["console"],
-        parameters=parameters,
+        parameters=list(parameters),
         responses=OpenApiTypes.OBJECT,
     )
 

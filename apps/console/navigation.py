@@ -37,13 +37,14 @@ _GROUPS: dict[str, list[tuple[type[Model], str, str]]] = {
 }
 
 
-def console_url(of: Model | type[Model], view: str = "", *arguments: object) -> str:
+def console_url(of: Model | type[Model], view: str = "") -> str:
     """A row's page or a model's list, unless another of its views is named."""
-    keys = [of.pk] if isinstance(of, Model) else []
+    # A template calls a class that it is given, so a blank row stands for its model.
+    keys = [of.pk] if isinstance(of, Model) and not of._state.adding else []
     name = (
         f"{of._meta.app_label}_{of._meta.model_name}_{view or ('change' if keys else 'changelist')}"
     )
-    return reverse(f"admin:{name}", args=[*keys, *arguments])
+    return reverse(f"admin:{name}", args=keys)
 
 
 def sidebar(request: HttpRequest) -> list[dict[str, Any]]:

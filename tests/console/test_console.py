@@ -1,55 +1,147 @@
-from django.contrib import admin
-from django.urls import reverse
+"""The Console in Chromium."""
 
-from apps.flows.models import FlowRun
-from tests.support.people import unique
+import io
+import zipfile
+
+from django.contrib import admin as django_admin
+from playwright.sync_api import expect
+
+from apps.console.navigation import console_url
+from apps.dashboards.models import Dashboard
+from apps.entries.models import Entry
+from apps.flows.models import Flow
+from apps.packs.models import Pack
+from apps.work.models import Task
+from apps.workspaces.actions import invite
+from tests.packs.sample import pack_files
+from tests.support.browser import send, sign_in
+from tests.support.people import apply, manifest, unique
+from tests.support.steps import agent, artifact, ask
 
 
-def test_every_page_opens_without_error(company, ann, open_page):
-    ann.start(company.entry, "Hello")
-    page = open_page("/console/", company.person(admin=True))
-    for model in admin.site._registry:
-        name = f"admin:{model._meta.app_label}_{model._meta.model_name}"
-        assert page.goto(company.url + reverse(f"{name}_changelist")).ok
-        if row := model.objects.last():
-            assert page.goto(company.url + reverse(f"{name}_change", args=[row.pk])).ok
+def click(page, name, role="button"):
+    page.get_by_role(role, name=name).first.click()
 
 
-def test_a_run_shows_its_cause_and_usage_but_not_what_was_said(company, ann):
-    conversation = ann.start(company.entry, f"FAIL401x1 SAY {(secret := unique())}")
-    conversation.post("retry")
-    runs = FlowRun.objects.filter(execution__interaction=conversation.settle().id)
-    client = company.person(admin=True).django_client()
-    failed, completed = (
-        client.get(reverse("admin:flows_flowrun_change", args=[run.pk])).text
-        for run in runs.order_by("created_at")
+def test_from_an_empty_install_to_a_published_entry_on_ones_own_model(new_install, stub, open_page):
+    install = new_install().start()
+    install.command("adduser", "olga", "--admin", "--password-stdin", stdin="a long phrase")
+    page = open_page(f"{install.url}/console/")
+    sign_in(page, "olga", "a long phrase")
+
+    click(page, "Connect a model", "link")
+    click(page, "llama.cpp")
+    page.get_by_label("Address").fill(stub.url)
+    page.get_by_label("API key").fill("typed-key")
+    click(page, "Save")
+    page.get_by_label("Model", exact=True).select_option("stub")
+    click(page, "Test")
+    expect(page.locator("#findings .tag")).to_have_text(["Works"] * 3)
+    click(page, "Use as the default model")
+    expect(page.get_by_text("Alive")).to_have_count(2)
+
+    click(page, "Write an Agent", "link")
+    page.get_by_label("Name", exact=True).fill("Translator")
+    page.get_by_label("Instructions").fill("Translate.")
+    click(page, "Save")
+    click(page, "Make an Entry for it", "link")
+    click(page, "Add field")
+    row = page.get_by_role("region", name="Fields").get_by_role("listitem").last
+    row.get_by_label("Key").fill("language")
+    row.get_by_label("Type").select_option("choice")
+    row.get_by_label("Options").fill("fr | French")
+    expect(page.frame_locator(".preview").locator("option[value=fr]")).to_have_text("French")
+    click(page, "Save and publish")
+    click(page, "Show it there")
+    click(page, "Open in the Workplace", "link")
+
+    page.get_by_label("Language").select_option("French")
+    send(page, f"{(marker := unique())} SAY Bonjour")
+    expect(page.locator(".prose:not(#draft)")).to_contain_text("Bonjour")
+    [call] = stub.calls(marker)
+    assert (call["key"], call["body"]["messages"][0]["content"]) == ("typed-key", "Translate.")
+
+
+def test_every_page_opens_with_real_data_and_without_error(company, ann, stub, admin, open_page):
+    company.offer({"type": "openai-compatible", "baseUrl": stub.url})
+    ann.start(company.offer_flow(agent("a"), artifact("a.md", "x"), ask("q")), "Hello")
+    invite(company.workspace, "member")
+    Pack.objects.create(namespace=unique(), display_name="Empty")
+    page, errors = open_page("/console/", company.person(admin=True)), []
+    page.on("console", lambda said: said.type == "error" and errors.append((page.url, said.text)))
+    for model in django_admin.site._registry:
+        row = model.objects.order_by("pk").last()
+        for address in filter(None, [console_url(model), row and console_url(row)]):
+            assert page.goto(company.url + address).ok, address
+            expect(page.locator(".htmx-request")).to_have_count(0)
+        for address in filter(
+            None, [console_url(model, "add"), row and console_url(row, "delete")]
+        ):
+            assert admin.get(address).status_code in (200, 403), address
+        assert admin.get(console_url(model), {"q": "a"}).status_code == 200
+    assert errors == []
+
+
+def test_a_flow_shows_faults_by_line_is_drawn_and_is_tried_unsaved(company, open_page):
+    apply(manifest("Agent", name := unique(), instructions="Help."))
+    page = open_page(console_url(Flow, "add"), company.person(admin=True))
+    source = page.get_by_label("Manifest")
+    text = source.input_value().replace("my-flow", name)
+    source.fill(text.replace("steps.tone", "steps.tones"))
+    expect(page.locator("#inspection")).to_contain_text("Line 18")
+    expect(page.locator(".gutter .faulty")).to_have_text("18")
+    source.fill(text)
+    expect(page.get_by_text("No faults")).to_be_visible()
+    expect(page.locator("#inspection .node title")).to_have_text(["tone", "draft", "done"])
+
+    page.get_by_label("Request").fill("SAY Tried")
+    click(page, "Run")
+    click(page, "formal")
+    expect(page.locator("#trial > div > pre")).to_have_text("Tried")
+    expect(page.locator("#trial .edge.taken")).to_have_count(2)
+    assert not Flow.objects.filter(name=name).exists()
+    click(page, "Save draft")
+    expect(source).to_have_value(text)
+    assert Flow.objects.get(name=name).live is None
+
+
+def test_a_dashboards_entries_are_reordered_and_removed(company, open_page):
+    first, second, third = company.entry, company.offer(), company.offer()
+    board = Dashboard.objects.get(workspace=company.workspace)
+    page = open_page(console_url(board), company.person(admin=True))
+    page.get_by_label("Move up").last.click()
+    page.get_by_label("Remove").first.click()
+    expect(page.frame_locator(".preview").locator(".list .clip:not(.hint)")).to_have_text(
+        [third, second]
     )
-    assert "status_code: 401" in failed
-    assert "openai-compatible:stub" in completed
-    assert secret not in failed + completed
+    click(page, "Save")
+    expect(page.get_by_text("Saved Dashboard")).to_be_visible()
+    assert [p.entry.name for p in board.placements.published()] == [third, second]
+    assert Entry.objects.get(name=first).live
 
 
-def test_a_member_is_added_and_removed_and_a_token_revoked(company, ann):
-    client = company.person(admin=True).django_client()
-    membership = ann.user.memberships.get()
-    client.post(reverse("admin:workspaces_membership_delete", args=[membership.pk]), {"post": "y"})
-    assert ann.get("tasks").status_code == 404
-
-    place = {"workspace": company.workspace.pk, "user": ann.user.pk, "role": "viewer"}
-    client.post(reverse("admin:workspaces_membership_add"), place)
-    assert ann.get("tasks").status_code == 200
-
-    token = ann.user.auth_token_set.get()
-    client.post(reverse("admin:knox_authtoken_delete", args=[token.pk]), {"post": "y"})
-    assert ann.get("tasks").status_code == 401
+def test_the_task_list_and_a_task_update_by_themselves(company, ann, stub, open_page):
+    page = open_page(f"{console_url(Task)}?workspace={company.name}", company.person(admin=True))
+    ann.start(company.entry, f"{(marker := unique())} HOLD0", wait=False)
+    click(page, "Private conversation", "link")
+    expect(page.locator(".node.current")).to_have_count(1)
+    stub.await_hold(marker)
+    stub.release()
+    expect(page.locator(".node.done")).to_have_count(1)
 
 
-def test_deleting_a_user_names_none_of_their_conversations(company, ann):
-    ann.start(company.entry, secret := unique())
-    client = company.person(admin=True).django_client()
-    page = client.get(reverse("admin:auth_user_delete", args=[ann.user.pk]))
-    assert (page.status_code, secret in page.text) == (200, False)
-
-
-def test_only_staff_get_in(ann):
-    assert ann.django_client().get("/console/", follow=True).status_code == 403
+def test_a_pack_is_previewed_bound_and_installed_by_upload(company, stub, open_page):
+    profile = company.offer({"type": "openai-compatible", "baseUrl": stub.url})
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for path, text in pack_files(name := unique()).items():
+            archive.writestr(path, text)
+    page = open_page(console_url(Pack, "add"), company.person(admin=True))
+    file = {"name": "a.zip", "mimeType": "application/zip", "buffer": content.getvalue()}
+    page.get_by_label("A Pack").set_input_files(file)
+    expect(page.get_by_text(f"Entry acme.{name}/ask: created")).to_be_visible()
+    assert not Entry.objects.filter(namespace=f"acme.{name}").exists()
+    with page.expect_response("**/add/"):
+        page.get_by_label("model", exact=True).select_option(profile)
+    click(page, "Install")
+    expect(page.get_by_role("link", name="Uninstall")).to_be_visible()
+    assert Pack.objects.get(namespace=f"acme.{name}").bindings == {"model": f"default/{profile}"}

@@ -1,6 +1,7 @@
 """Fields whose value in a definition is not what is typed. `shown` goes the other way."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -29,7 +30,9 @@ def choice(label: str, help_text: str = "", /, **words: str) -> forms.Field:
 
 def choices_of(resources: Iterable[Resource], prefix: str = "") -> list[tuple[str, str]]:
     named = sorted((r.display_name.casefold(), r.resource_id, r.display_name) for r in resources)
-    return [(prefix + pk, f"{name} ({pk.removeprefix('default/')})") for _, pk, name in named]
+    # The identifier is added only where the name alone would not tell two apart.
+    uses = Counter(folded for folded, _, _ in named)
+    return [(prefix + pk, name if uses[key] == 1 else f"{name} ({pk})") for key, pk, name in named]
 
 
 class Reference(forms.ChoiceField):

@@ -1,0 +1,118 @@
+from urllib.parse import urlsplit
+
+import pytest
+from django.contrib.auth.models import Group, User
+from django.db import DatabaseError, connection
+from django.test import Client
+from django.utils import timezone
+from knox.models import AuthToken
+
+from apps.audit.models import AuditRecord
+from apps.console.navigation import console_url
+from apps.workspaces.actions import invite
+from apps.workspaces.models import Invitation, Membership
+from tests.support.commands import run_command
+from tests.support.people import unique
+
+PASSWORDS = dict.fromkeys(["password1", "password2"], "a long phrase")
+
+
+def visitor():
+    return Client(headers={"host": "localhost"})
+
+
+def history(subject):
+    records = AuditRecord.objects.filter(subject=subject).order_by("pk")
+    return list(records.values_list("action", "door"))
+
+
+def test_a_member_is_added_and_removed_and_a_token_made_and_revoked(company, ann, admin):
+    admin.post(console_url(ann.user.memberships.get(), "delete"), {"post": "y"})
+    assert ann.get("tasks").status_code == 404
+    place = {"workspace": company.workspace.pk, "user": ann.user.pk, "role": "viewer"}
+    admin.post(console_url(Membership, "add"), place)
+    admin.post(console_url(ann.user.auth_token_set.get(), "delete"), {"post": "y"})
+    assert ann.get("tasks").status_code == 401
+
+    token = admin.post(console_url(AuthToken, "add"), {"user": ann.user.pk}).context["secret"]
+    assert ann.get("tasks", headers={"Authorization": f"Bearer {token}"}).status_code == 200
+    actions = ["membership removed", "membership set", "token revoked", "token created"]
+    assert history(ann.user.username)[-4:] == [(action, "console") for action in actions]
+
+
+def test_an_invitation_lets_one_person_in(company, admin):
+    made = admin.post(
+        console_url(Invitation, "add"), {"workspace": company.workspace.pk, "role": "viewer"}
+    )
+    link = "{0.path}?{0.query}".format(urlsplit(made.context["secret"]))
+    newcomer, name = visitor(), unique()
+    assert newcomer.post(link, {"username": name, "password1": "x"}).status_code == 200
+    assert newcomer.post(link, {"username": name, **PASSWORDS}, follow=True).status_code == 200
+    places = Membership.objects.filter(user__username=name).values_list("workspace", "role")
+    assert list(places) == [(company.workspace.pk, "viewer")]
+    assert visitor().get(link).status_code == 404
+
+
+def test_an_invitation_expires_and_never_lowers_a_role(company, ann):
+    (stale, old), (_, new) = (invite(company.workspace, "viewer") for _ in range(2))
+    Invitation.objects.filter(pk=stale.pk).update(expires_at=timezone.now())
+    client = ann.django_client()
+    statuses = [
+        client.post(f"/invitation?token={token}", {"a": 1}).status_code for token in (old, new)
+    ]
+    assert (statuses, ann.user.memberships.get().role) == ([404, 302], "member")
+
+
+def test_a_deactivated_user_loses_pages_tokens_and_sockets_at_once(company, ann, open_page):
+    socket, client = ann.listen(), ann.django_client()
+    page = open_page(console_url(ann.user), company.person(admin=True))
+    page.get_by_label("Active").uncheck()
+    page.get_by_role("button", name="Save", exact=True).click()
+    assert "no longer signed in" in socket.until(lambda said: said["type"] == 7)["error"]
+    assert (ann.get("tasks").status_code, client.get("/").status_code) == (401, 302)
+
+
+def test_staff_cannot_give_themselves_more(company, ann, staff):
+    clerk = staff("change_user", "add_authtoken")
+    client, boss = clerk.django_client(), company.person(admin=True).user
+    rights = {"is_active": "on", "is_staff": "on", "is_superuser": "on"}
+    for user in (clerk.user, ann.user):
+        client.post(console_url(user), {"username": user.username, **rights})
+        assert not User.objects.get(pk=user.pk).is_superuser
+    assert client.get(f"/console/auth/user/{boss.pk}/password/").status_code == 403
+    assert client.post(console_url(AuthToken, "add"), {"user": boss.pk}).context["secret"] is None
+
+
+def test_the_audit_log_hears_every_door(company):
+    run_command("adduser", name := unique(), "--group", unique())
+    user = User.objects.get(username=name)
+    user.set_password("a long phrase")
+    user.save()
+    for password in ("wrong", "a long phrase"):
+        visitor().post("/accounts/login/", {"login": name, "password": password})
+    user.groups.remove(Group.objects.get(user=user))
+    assert [action for action, _ in history(name)] == [
+        *["user created", "permissions added", "membership set", "password changed"],
+        *["sign-in failed", "signed in", "permissions removed"],
+    ]
+    run_command("unpublish_entry", company.entry)
+    assert history(f"Entry default/{company.entry}")[-2:] == [
+        ("published", "command"),
+        ("unpublished", "command"),
+    ]
+
+
+@pytest.mark.parametrize("statement", ["UPDATE {} SET actor = 'x'", "DELETE FROM {}"])
+def test_the_database_refuses_to_rewrite_the_audit_log(server, statement):
+    with pytest.raises(DatabaseError, match="append-only"), connection.cursor() as cursor:
+        cursor.execute(statement.format(AuditRecord._meta.db_table))
+
+
+def test_deleting_a_user_names_none_of_their_conversations(company, ann, admin):
+    ann.start(company.entry, secret := unique())
+    page = admin.get(console_url(ann.user, "delete"))
+    assert (page.status_code, secret in page.text) == (200, False)
+
+
+def test_only_staff_get_in(ann):
+    assert ann.django_client().get("/console/", follow=True).status_code == 403

@@ -1,0 +1,129 @@
+import stat
+import zipfile
+
+import pytest
+from django.core.management import CommandError
+
+from apps.agents.models import Agent
+from apps.dashboards.models import Placement
+from apps.entries.models import Entry
+from apps.packs.models import Pack
+from tests.packs.sample import pack_files
+from tests.support.commands import run_command
+from tests.support.people import WAIT, Conversation, apply, manifest, unique
+
+
+@pytest.fixture
+def name(server):
+    return unique()
+
+
+@pytest.fixture
+def install(tmp_path):
+    def run(files, *arguments):
+        with zipfile.ZipFile(path := tmp_path / "pack.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+            for member, text in files.items():
+                archive.writestr(member, text)
+        return run_command("install_pack", path, *arguments)
+
+    return run
+
+
+def test_a_pack_is_installed_used_and_uninstalled(company, ann, name, tmp_path):
+    for path, text in pack_files(name).items():
+        (tmp_path / path).parent.mkdir(exist_ok=True)
+        (tmp_path / path).write_text(text)
+    namespace, placed = f"acme.{name}", Placement.objects.count()
+    assert f"Entry {namespace}/ask: created, published" in run_command("install_pack", tmp_path)
+    assert (Placement.objects.count(), Agent.objects.get(namespace=namespace).profile) == (
+        placed,
+        None,
+    )
+
+    apply(
+        manifest(
+            "Dashboard",
+            "more",
+            workspace=company.name,
+            entries=[{"name": "ask", "namespace": namespace}],
+        )
+    )
+    address = f"namespaces/{namespace}/entries/ask/interactions"
+    accepted = ann.post(address, json={"values": {"request": "SAY Hi"}}, headers=WAIT).json()
+    with pytest.raises(CommandError, match=f"used by Dashboard {company.name}/more"):
+        run_command("uninstall_pack", namespace)
+    apply(manifest("Dashboard", "more", workspace=company.name))
+    run_command("uninstall_pack", namespace)
+    assert not Agent.objects.filter(namespace=namespace).exists()
+    assert Conversation(ann, accepted).replies() == ["Hi"]
+
+
+def test_replacing_keeps_the_bindings_and_drops_what_is_gone(company, stub, name, install):
+    profile = company.offer({"type": "openai-compatible", "baseUrl": stub.url})
+    install(
+        pack_files(name, more=[manifest("Agent", "old", instructions="Old.")]),
+        f"--bind=model={profile}",
+    )
+    newer = pack_files(name, "1.1.0", "Better.")
+    with pytest.raises(CommandError, match="is installed"):
+        install(newer)
+    install(newer, "--replace")
+    helper = Agent.objects.get(namespace=f"acme.{name}")
+    assert (helper.spec.instructions, helper.profile.name) == ("Better.", profile)
+    assert Entry.objects.get(namespace=f"acme.{name}").live.number == 2
+
+
+def test_uninstalling_stops_at_an_edited_resource(name, install):
+    install(pack_files(name))
+    edit = manifest("Agent", "helper", instructions="Mine.")
+    edit["metadata"]["namespace"] = namespace = f"acme.{name}"
+    apply(edit)
+    with pytest.raises(CommandError, match="helper was edited"):
+        run_command("uninstall_pack", namespace)
+    assert "local edits are replaced" in install(pack_files(name), "--replace")
+    assert "Uninstalled" in run_command("uninstall_pack", namespace)
+
+
+def link():
+    info = zipfile.ZipInfo("link")
+    info.external_attr = (stat.S_IFLNK | 0o777) << 16
+    return info
+
+
+def holding(kind, **definition):
+    return lambda name: pack_files(name, more=[manifest(kind, "x", **definition)])
+
+
+BAD = {
+    "leads out of the Pack": lambda name: pack_files(name) | {"../x": ""},
+    "'/x' leads out": lambda name: pack_files(name) | {"/x": ""},
+    "symbolic link": lambda name: pack_files(name) | {link(): "x"},
+    "at most 128 files": lambda name: pack_files(name) | {str(n): "" for n in range(128)},
+    "16 MiB expanded": lambda name: pack_files(name) | {"zeros": bytes(2**24)},
+    "8 MiB zipped": lambda name: pack_files(name) | {zipfile.ZipInfo("stored"): bytes(2**23)},
+    "inside 'top'": lambda name: {f"top/{path}": text for path, text in pack_files(name).items()},
+    "no file 'parts/0.yaml'": lambda name: {"pack.yaml": pack_files(name)["pack.yaml"]},
+    "no ToolProvider": holding("ToolProvider"),
+    "no Dashboard": holding("Dashboard", workspace="personal"),
+    "server's variables": holding("ModelProvider", type="openai", apiKeyEnv="HOME"),
+    "no binding 'other'": holding("Agent", instructions="a", modelProfile={"binding": "other"}),
+    "parts/2.yaml:1: .* no Agent": holding(
+        "Flow", spec={"flowKind": "direct", "target": {"id": "b"}}
+    ),
+}
+
+
+@pytest.mark.parametrize("cause", BAD)
+def test_a_bad_pack_is_refused_by_name_and_leaves_nothing(name, install, cause):
+    with pytest.raises(CommandError, match=cause):
+        install(BAD[cause](name))
+    assert not any(model.objects.filter(namespace=f"acme.{name}") for model in (Pack, Agent))
+
+
+def test_a_wrong_binding_or_a_file_that_is_no_zip_is_refused(name, install, tmp_path):
+    for binding, cause in (("modle=x", "nearest is 'model'"), ("model=x", "no ModelProfile")):
+        with pytest.raises(CommandError, match=cause):
+            install(pack_files(name), "--bind", binding)
+    (cut := tmp_path / "cut.zip").write_bytes((tmp_path / "pack.zip").read_bytes()[:-30])
+    with pytest.raises(CommandError, match="not a ZIP file"):
+        run_command("install_pack", cut)
