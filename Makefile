@@ -8,7 +8,7 @@ run: .venv/runtime-installed
 	@exec $(BIN)/python manage.py serve $(ARGS)
 
 test: install .venv/browser-sought
-	@$(BIN)/python -m compileall -q apps config
+	@$(BIN)/python -m compileall -q apps config tests
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 install: .venv/tools-installed
@@ -46,6 +46,7 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/browser-sought: .venv/tools-installed
-	@command -v chromium >/dev/null || $(BIN)/playwright install chromium \
+	@command -v chromium-headless-shell >/dev/null || command -v chromium >/dev/null \
+		|| $(BIN)/playwright install chromium \
 		|| echo "No Chromium could be installed, so the browser tests cannot run."
 	@touch $@

@@ -79,8 +79,9 @@ def new_install(tmp_path):
 
 
 def add_first_user(install, password=None):
-    # Both in one process, since starting one is the slowest part of these tests.
-    script = "from apps.workspaces.actions import add_user, create_token; "
+    # All in one process, since starting one is the slowest part of these tests.
+    script = "from apps.server.install import prepare_install; prepare_install(); "
+    script += "from apps.workspaces.actions import add_user, create_token; "
     script += f"print(create_token(add_user('ann', password={password!r})))"
     token = install.command("shell", "-v0", "-c", script).stdout.split()[-1]
     return Api(install.url, "personal", token)
@@ -88,7 +89,7 @@ def add_first_user(install, password=None):
 
 @pytest.fixture
 def first_user():
-    """Adds a user to a started install, and returns their client for the demo Workspace."""
+    """Adds a user to an install, and returns their client for the demo Workspace."""
     with ExitStack() as stack:
         yield lambda install: stack.enter_context(add_first_user(install))
 

@@ -8,14 +8,16 @@ from contextlib import suppress
 from typing import Any
 
 from django.contrib.auth.models import User
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from apps.entries.models import EntryVersion
 from apps.flows.engine.moves import Question, Stop, Working
 from apps.flows.engine.walk import Walk
 from apps.flows.models import FlowRun, RunStep
 from apps.work.models import Execution, Interaction, Task
-from apps.workspaces.models import Membership
+from apps.workspaces.models import Membership, Workspace
+
+FEW = 1500
 
 
 def workspaces_of(user: User) -> set[uuid.UUID]:
@@ -39,23 +41,32 @@ def find_tasks(
     )
     if status:
         tasks = tasks.filter(status=status)
+    wanted = _matching(user, search) if search else Q()
     if workspace:
-        tasks = tasks.filter(interaction__workspace__name=workspace)
-    return (tasks.filter(_matching(user, search)) if search else tasks).order_by("-created_at")
+        wanted &= Q(workspace__in=Workspace.objects.filter(name=workspace))
+    if not wanted:
+        return tasks.order_by("-created_at")
+    conversations = Interaction.objects.filter(wanted)
+    # Few are best fetched and sorted. Among many, the newest Tasks soon fill a page.
+    if conversations[FEW:].exists():
+        return tasks.filter(Exists(conversations.filter(pk=OuterRef("interaction")))).order_by(
+            "-created_at"
+        )
+    return tasks.filter(interaction__in=conversations).order_by("-created_at")
 
 
 def _matching(user: User, words: str) -> Q:
     with suppress(ValueError):
         pk = uuid.UUID(words)
-        return Q(pk=pk) | Q(interaction=pk)
+        return Q(pk=pk) | Q(pk__in=Task.objects.filter(pk=pk).values("interaction"))
     # A private title is not searched, or guessing would read it.
-    readable = Q(shared=True) | Q(starter=user)
-    found = (
+    titled = Interaction.objects.filter(workspace__in=workspaces_of(user), title__icontains=words)
+    return (
         Q(starter__in=User.objects.filter(username__icontains=words))
         | Q(entry_version__in=EntryVersion.objects.filter(name__icontains=words))
-        | (readable & Q(workspace__in=workspaces_of(user), title__icontains=words))
+        | Q(pk__in=titled.filter(shared=True))
+        | Q(pk__in=titled.filter(starter=user))
     )
-    return Q(interaction__in=Interaction.objects.filter(found))
 
 
 def describe_task(task: Task, with_content: bool) -> dict[str, Any]:

@@ -4,8 +4,9 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 
 def launch_chromium(playwright):
-    """The one on PATH, or else Playwright's own."""
-    return playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+    """The one on PATH, or else Playwright's own. The headless shell takes a third of the CPU."""
+    program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+    return playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
 def send(page, text):

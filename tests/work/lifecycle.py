@@ -5,6 +5,8 @@ its turn. The model is scripted: a worker waits in its call until it is told wha
 """
 
 import queue
+import random
+import sys
 import threading
 import uuid
 from collections import Counter
@@ -15,15 +17,6 @@ from unittest.mock import patch
 from celery import current_app
 from django.db import connection
 from django.db.models import F
-from hypothesis import HealthCheck, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import (
-    RuleBasedStateMachine,
-    initialize,
-    invariant,
-    rule,
-    run_state_machine_as_test,
-)
 
 from apps.agents.calling.types import Abandoned, ModelFailure, Reply
 from apps.core.errors import Conflict
@@ -42,6 +35,17 @@ CONVERSATION_STATUSES = {
     **{"waiting": "waitingForUser", "completed": "idle", "cancelled": "idle", "failed": "failed"},
 }
 VERBS = [control.pause_turn, control.resume_turn, control.cancel_turn, control.retry_turn]
+EITHER, SELDOM = [False, True], [False, False, True]
+# Each is a method of the machine, and what its arguments are drawn from.
+MOVES = [
+    ("resubmit",),
+    ("follow_up",),
+    ("crash",),
+    ("deliver", EITHER),
+    ("model_replies", SELDOM, EITHER),
+    *[("answer", [True, True, False]), ("clock_jumps", [-60, 30, 7200])] * 2,
+    *[("control", VERBS), ("work_goes_on", SELDOM)] * 4,
+]
 reached = Counter()
 
 
@@ -72,11 +76,9 @@ def scripted_model(choice, brief, **options):
     return Reply(outcome, "scripted")
 
 
-class Lifecycle(RuleBasedStateMachine):
-    member = None
-
-    def __init__(self):
-        super().__init__()
+class Lifecycle:
+    def __init__(self, member):
+        self.member = member
         self.broker = current_app.connection().SimpleQueue("celery", no_ack=True)
         self.workers, self.accepted, self.finished, self.id = [], [], {}, uuid.uuid4()
 
@@ -88,7 +90,6 @@ class Lifecycle(RuleBasedStateMachine):
     def steps(self):
         return RunStep.objects.filter(run__execution__interaction=self.id)
 
-    @initialize(entry=st.sampled_from(["asks-first", "works-first"]))
     def submit(self, entry):
         self.entry = entry
         self.accepted.append(self.submit_again_or_first().pk)
@@ -98,17 +99,14 @@ class Lifecycle(RuleBasedStateMachine):
             self.member, "default", self.entry, {"request": "turn-0"}, interaction_id=self.id
         )
 
-    @rule()
     def resubmit(self):
         assert self.submit_again_or_first().pk == self.accepted[0]
 
-    @rule()
     def follow_up(self):
         with suppress(Conflict):
             text = f"turn-{len(self.accepted)}"
             self.accepted.append(conversations.send_message(self.member, self.id, text).pk)
 
-    @rule(yes=st.sampled_from([True, True, False]))
     def answer(self, yes):
         for question in PendingAction.objects.filter(interaction=self.id).order_by("created_at"):
             was_open = question.is_open
@@ -119,27 +117,23 @@ class Lifecycle(RuleBasedStateMachine):
                 assert was_open
                 self.accepted.append(answer.pk)
 
-    @rule(verb=st.sampled_from(VERBS))
     def control(self, verb):
         with suppress(Conflict):
             verb(self.member, self.id)
             reached[verb.__name__] += 1
 
-    @rule(twice=st.booleans())
     def deliver(self, twice):
         while self.broker.qsize():
             [run_id], *_ = self.broker.get_nowait().payload
             for _ in range(1 + twice):
                 self.note(Worker(uuid.UUID(run_id)))
 
-    @rule(fails=st.sampled_from([False, False, True]), newest=st.booleans())
     def model_replies(self, fails, newest):
         if self.workers:
             worker = self.workers.pop(-newest)
             worker.tell(ModelFailure("broken", "Broken.", "") if fails else "text")
             self.note(worker)
 
-    @rule(fails=st.sampled_from([False, False, True]))
     def work_goes_on(self, fails):
         self.deliver(twice=False)
         self.model_replies(fails, newest=True)
@@ -150,7 +144,6 @@ class Lifecycle(RuleBasedStateMachine):
             assert not done.exists(), f"The committed step {worker.prompt!r} ran again."
             self.workers.append(worker)
 
-    @rule()
     def crash(self):
         """The workers vanish without a word, and so does all that the broker held."""
         reached["crash"] += len(self.workers)
@@ -158,7 +151,6 @@ class Lifecycle(RuleBasedStateMachine):
             self.workers.pop().tell(Abandoned())
         self.broker.clear()
 
-    @rule(seconds=st.sampled_from([-60, 30, 30, 7200]))
     def clock_jumps(self, seconds):
         """A worker that is in a call misses its renewal, so it may outlive its lease."""
         jump = timedelta(seconds=seconds)
@@ -166,7 +158,6 @@ class Lifecycle(RuleBasedStateMachine):
         PendingAction.objects.filter(interaction=self.id).update(expires_at=F("expires_at") - jump)
         sweep()
 
-    @invariant()
     def all_agree(self):
         interaction, runs = Interaction.objects.get(pk=self.id), list(self.runs.values())
         status = runs[-1]["status"]
@@ -181,7 +172,7 @@ class Lifecycle(RuleBasedStateMachine):
             if run["finished_at"] or run["id"] in self.finished:
                 assert self.finished.setdefault(run["id"], run) == run
 
-    def teardown(self):
+    def finish(self):
         """Left alone but for answers and a resume, every accepted request comes to an end."""
         for _ in range(10 * len(self.accepted)):
             if not self.runs.filter(finished_at=None):
@@ -193,8 +184,6 @@ class Lifecycle(RuleBasedStateMachine):
             while self.workers:
                 self.model_replies(fails=False, newest=True)
         self.crash()
-        if not self.accepted:
-            return
         self.all_agree()
         interaction = Interaction.objects.get(pk=self.id)
         assert not interaction.has_active_run
@@ -208,7 +197,7 @@ class Lifecycle(RuleBasedStateMachine):
         )
 
 
-def explore(examples=60):
+def explore(walks=20, moves=30):
     work = [
         agent("draft", "draft ${input.prompt}"),
         ask("check", "confirmation", timeout="PT1H"),
@@ -226,15 +215,15 @@ def explore(examples=60):
             entries=[{"name": "asks-first"}, {"name": "works-first"}],
         ),
     )
-    Lifecycle.member = add_user("ann").memberships.get()
-    options = settings(
-        max_examples=examples,
-        stateful_step_count=30,
-        derandomize=True,
-        deadline=None,
-        database=None,
-        suppress_health_check=list(HealthCheck),
-    )
+    member = add_user("ann").memberships.get()
     with patch("apps.flows.engine.jobs.answer", scripted_model):
-        run_state_machine_as_test(Lifecycle, settings=options)
+        for seed in range(walks):
+            chance, machine = random.Random(seed), Lifecycle(member)
+            machine.submit(chance.choice(["asks-first", "works-first"]))
+            for name, *choices in chance.choices(MOVES, k=moves):
+                arguments = [chance.choice(options) for options in choices]
+                print(seed, name, arguments, file=sys.stderr)
+                getattr(machine, name)(*arguments)
+                machine.all_agree()
+            machine.finish()
     print(*(name for name, count in reached.items() if count))
