@@ -36,7 +36,7 @@ def row(label: str, *figures: float) -> None:
 def ours() -> dict[str, list[float]]:
     from django.db import transaction
 
-    from apps.agents.calling.types import Unheard
+    from apps.console.trials import TrialHost
     from apps.flows.actions.runs import answer_run, begin_run, create_run
     from apps.flows.engine.driver import drive
     from apps.flows.hosts import register_host
@@ -50,19 +50,13 @@ def ours() -> dict[str, list[float]]:
 
     resumed: queue.Queue[float] = queue.Queue()
 
-    class BareHost:
+    class BareHost(TrialHost):
         """Like the peers, it has no conversation to keep up to date."""
 
-        def lock(self, run: FlowRun) -> None:
-            pass
-
-        def context(self, run: FlowRun, prompt: str) -> tuple[list, str]:
+        def history(self, run: FlowRun, prompt: str) -> list:
             if prompt == "resumed":
                 resumed.put(time.perf_counter())
-            return [], prompt
-
-        def reply_listener(self, run: FlowRun) -> Unheard:
-            return Unheard()
+            return []
 
     prepare_install()
     register_host("bare", BareHost())

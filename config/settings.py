@@ -1,5 +1,6 @@
 """One set of settings for both deployments; DATABASE_URL and REDIS_URL choose between them."""
 
+import os
 import warnings
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,14 @@ DATA_DIR = environment.data_directory()
 SECRET_KEY = variable("SECRET_KEY") or environment.stored_secret_key(DATA_DIR)
 DEBUG = False
 
+OWN_APPS = variable("WORKPLACE_APPS").replace(",", " ").split()
 INSTALLED_APPS = [
+    *OWN_APPS,
     "apps.server",
     "apps.workplace",
     "apps.work",
     "apps.packs",
+    "apps.projects",
     "apps.dashboards",
     "apps.entries",
     "apps.flows",
@@ -112,6 +116,11 @@ CONTENT_SECURITY_POLICY = {
 }
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 1024 * 1024
 MAX_UPLOAD_BYTES = 100 * 1024 * 1024
+PARSE_SECONDS = environment.number("WORKPLACE_PARSE_SECONDS", 120)
+PARSE_MEGABYTES = environment.number("WORKPLACE_PARSE_MEGABYTES", 1500, minimum=100)
+PROJECT_ROOTS = [
+    Path(root) for root in variable("WORKPLACE_PROJECT_ROOTS").split(os.pathsep) if root
+]
 MAX_PACK_BYTES = 8 * 1024 * 1024
 # No URL serves this directory: every download goes through a route that checks access.
 MEDIA_ROOT = DATA_DIR / "files"
@@ -174,6 +183,7 @@ SPECTACULAR_SETTINGS = {
         "QuestionKind": "apps.work.models.QuestionKind",
         "NotificationKind": "apps.work.models.NotificationKind",
         "ActionKind": "apps.work.api.bodies.ACTION_KINDS",
+        "ProjectStatus": "apps.projects.models.ProjectStatus",
         "MessageRole": "apps.work.models.MessageRole",
         "MemberRole": "apps.workspaces.models.Role",
         "PlacementRole": "apps.dashboards.models.PlacementRole",

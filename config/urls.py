@@ -1,12 +1,16 @@
+from importlib.util import find_spec
+
+from django.conf import settings
 from django.contrib import admin
 from django.urls import include, path, register_converter
 
-from apps.core.converters import NameConverter
+from apps.core.converters import NameConverter, TextConverter
 from apps.server import views as server
 from apps.workplace.views import errors
 from apps.workspaces.hub.negotiation import negotiate
 
 register_converter(NameConverter, "name")
+register_converter(TextConverter, "text")
 
 urlpatterns = [
     path("api/", server.ApiIndex.as_view(), name="api-index"),
@@ -14,11 +18,17 @@ urlpatterns = [
     path("api/", include("apps.workspaces.urls")),
     path("api/workspaces/<name:workspace>/", include("apps.dashboards.urls")),
     path("api/workspaces/<name:workspace>/", include("apps.work.urls")),
+    path("api/workspaces/<name:workspace>/", include("apps.projects.urls")),
     path("api/", include("apps.console.urls")),
     path("hubs/workplace/negotiate", negotiate, name="hub-negotiate"),
     path("healthz", server.health, name="health"),
     path("console/", admin.site.urls),
     path("", include("apps.workplace.urls")),
+]
+urlpatterns += [
+    path(f"{app.rpartition('.')[2]}/", include(f"{app}.urls"))
+    for app in settings.OWN_APPS
+    if find_spec(f"{app}.urls")
 ]
 
 handler400 = errors.bad_request

@@ -8,6 +8,9 @@ from apps.core.definitions import Definition, Ignored, Label, Part, Ref
 
 ProviderType = Literal["openai", "anthropic", "ollama", "openai-compatible", "deterministic"]
 
+DEFAULT_CONTEXT_TOKENS = 32_000
+# On the low side for English, since other languages and code take more tokens.
+CHARACTERS_PER_TOKEN = 3
 _CONTRIBUTIONS: dict[str, ProviderType] = {
     "ollama": "ollama",
     "llamacpp": "openai-compatible",
@@ -95,6 +98,13 @@ class ModelSettings(Part):
     generation: Generation = Generation()
     reasoning: Reasoning = Reasoning()
     output: Output = Output()
+
+    @property
+    def room(self) -> int:
+        """How many characters the model can be sent, leaving space for its reply."""
+        context = self.context_tokens or DEFAULT_CONTEXT_TOKENS
+        reserved = min(self.generation.max_output_tokens or context // 4, context // 2)
+        return (context - reserved) * CHARACTERS_PER_TOKEN
 
 
 class ProfileDefinition(ModelSettings, Definition):

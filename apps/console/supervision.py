@@ -25,8 +25,11 @@ def workspaces_of(user: User) -> set[uuid.UUID]:
 
 
 def is_open_to(user: User, workspaces: set[uuid.UUID], interaction: Interaction) -> bool:
-    """Whether they could read it in the Workplace anyway."""
-    return interaction.workspace_id in workspaces and interaction.sole_reader_id in (None, user.pk)
+    """Whether it is their own, or shared with a whole Workspace of theirs."""
+    is_public = interaction.shared and interaction.project_id is None
+    return interaction.workspace_id in workspaces and (
+        is_public or interaction.starter_id == user.pk
+    )
 
 
 def find_tasks(
@@ -64,7 +67,7 @@ def _matching(user: User, words: str) -> Q:
     return (
         Q(starter__in=User.objects.filter(username__icontains=words))
         | Q(entry_version__in=EntryVersion.objects.filter(name__icontains=words))
-        | Q(pk__in=titled.filter(shared=True))
+        | Q(pk__in=titled.filter(shared=True, project=None))
         | Q(pk__in=titled.filter(starter=user))
     )
 

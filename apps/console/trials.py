@@ -1,9 +1,11 @@
-"""The host of a draft that is tried in the Console. It has no conversation."""
+"""The host of a draft that is tried in the Console. It has no conversation and no files."""
+
+from threading import Event
 
 from django.core.files import File as Content
 
-from apps.agents.calling.types import Listener, Unheard, Utterance
-from apps.files.actions import store_file
+from apps.agents.calling.types import Brief, Listener, Unheard, Utterance
+from apps.files.actions.storing import store_file
 from apps.files.models import File
 from apps.flows.models import FlowRun
 
@@ -14,8 +16,11 @@ class TrialHost:
     def lock(self, run: FlowRun) -> None:
         pass
 
-    def context(self, run: FlowRun, prompt: str) -> tuple[list[Utterance], str]:
-        return [], prompt
+    def history(self, run: FlowRun, prompt: str) -> list[Utterance]:
+        return []
+
+    def with_files(self, run: FlowRun, brief: Brief, room: int, abandoned: Event) -> Brief:
+        return brief
 
     def reply_listener(self, run: FlowRun) -> Listener:
         return Unheard()

@@ -5,3 +5,9 @@ NAME_PATTERN = r"[A-Za-z0-9._-]{1,128}"
 
 class NameConverter(StringConverter):
     regex = NAME_PATTERN
+
+
+class TextConverter(StringConverter):
+    """Also takes slashes, but nothing that a database would refuse."""
+
+    regex = r"[^\x00]{1,300}"

@@ -1,15 +1,18 @@
 from django.core.exceptions import ValidationError
+from django.core.files import File as Content
 from django.db import transaction
 
 from apps.agents.models import Agent
 from apps.audit.actions import audit
 from apps.core.definitions import Metadata
-from apps.core.errors import BadDefinition, KeyPath, NotFound, Unsupported
+from apps.core.errors import BadDefinition, KeyPath, NotFound
 from apps.core.resources import Change
 from apps.entries.definitions import EntryDefinition
 from apps.entries.fit import misfits
 from apps.entries.forms import clean_value
 from apps.entries.models import Entry, EntryVersion
+from apps.files.actions.storing import check_size, discard_files, shelve_file, store_file
+from apps.files.models import File
 from apps.flows.actions.publishing import publish_direct_flow, refresh_flow
 from apps.flows.models import Flow, FlowVersion
 
@@ -35,8 +38,6 @@ def publish_entry(entry: Entry, *, refresh_agents: bool = True) -> tuple[EntryVe
     """
     entry = Entry.objects.select_for_update().get(pk=entry.pk)
     draft = entry.spec
-    if draft.workspace_scope.mode != "none":
-        raise Unsupported("Projects", "workspaceScope", "mode")
     flow_version = _resolve_target(entry.namespace, draft, refresh_agents)
     continuation = resolve_continuation(entry.namespace, draft, refresh_agents)
     flows = filter(None, [flow_version, continuation])
@@ -79,6 +80,22 @@ def rollback_entry(entry: Entry, number: int) -> EntryVersion:
     if entry.live_id != version.pk:
         _make_live(entry, version, "rolled back")
     return version
+
+
+def add_entry_file(entry: Entry, content: Content) -> File:
+    """An Entry's files are not frozen by publishing: a new handbook is read at once."""
+    check_size(content)
+    file = store_file(None, content)
+    with transaction.atomic():
+        shelve_file(file, Entry.objects.select_for_update().get(pk=entry.pk).scope)
+        audit("file added", f"Entry {entry}", file.name)
+    return file
+
+
+@transaction.atomic
+def remove_entry_file(entry: Entry, file: File) -> None:
+    discard_files(entry.scope.files.filter(pk=file.pk))
+    audit("file removed", f"Entry {entry}", file.name)
 
 
 def _make_live(entry: Entry, version: EntryVersion | None, action: str) -> None:

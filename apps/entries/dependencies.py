@@ -9,6 +9,7 @@ from django.dispatch import receiver
 from apps.agents.models import Agent, ModelProvider
 from apps.core.errors import Conflict
 from apps.entries.models import Entry
+from apps.files.actions.storing import discard_files
 from apps.flows.actions.publishing import SYSTEM_PREFIX
 from apps.flows.models import Flow, FlowVersion
 
@@ -43,6 +44,11 @@ def require_unused(instance: Model, **signal: Any) -> None:
 @receiver(post_delete, sender=Agent)
 def _delete_system_flow(instance: Agent, **signal: Any) -> None:
     Flow.objects.filter(namespace=instance.namespace, name=SYSTEM_PREFIX + instance.name).delete()
+
+
+@receiver(pre_delete, sender=Entry)
+def _discard_files(instance: Entry, **signal: Any) -> None:
+    discard_files(instance.scope.files)
 
 
 def dependencies_of(entry: Entry) -> dict[str, Any]:

@@ -3,6 +3,7 @@ from django.db import models
 from apps.agents.choice import default_model, model_for
 from apps.core.resources import Resource, Version
 from apps.entries.definitions import EntryDefinition
+from apps.files.models import Catalog, Scope
 from apps.flows.models import AgentPin, FlowVersion
 
 
@@ -17,6 +18,10 @@ class Entry(Resource):
     @property
     def spec(self) -> EntryDefinition:
         return EntryDefinition.model_validate(self.definition)
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(Catalog.ENTRIES, str(self.pk))
 
     @property
     def has_unpublished_edits(self) -> bool:
@@ -38,6 +43,15 @@ class EntryVersion(Version):
     @property
     def spec(self) -> EntryDefinition:
         return self.parsed(EntryDefinition)
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(Catalog.ENTRIES, str(self.entry_id))
+
+    @property
+    def project_mode(self) -> str:
+        """One of: none, preferred, required."""
+        return self.spec.workspace_scope.mode.removeprefix("project-")
 
     @property
     def display_name(self) -> str:

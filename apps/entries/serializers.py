@@ -17,5 +17,6 @@ class EntrySerializer(serializers.Serializer):
     description = serializers.CharField(source="definition.description")
     presentation = serializers.DictField(source="definition.presentation")
     behavior = serializers.DictField(source="definition.behavior")
+    workspaceScope = serializers.DictField(source="definition.workspaceScope")
     version = serializers.IntegerField(source="number")
     resolvedTarget = ResolvedTargetSerializer(source="flow_version")

@@ -1,12 +1,13 @@
 """What a run needs from whoever started it. `flows` itself knows nothing of conversations."""
 
 from dataclasses import dataclass
+from threading import Event
 from typing import Protocol
 
 from django.core.files import File as Content
 from django.dispatch import Signal
 
-from apps.agents.calling.types import Listener, Utterance
+from apps.agents.calling.types import Brief, Listener, Utterance
 from apps.files.models import File
 from apps.flows.engine.moves import Stop
 from apps.flows.models import FlowRun, RunStep
@@ -28,8 +29,14 @@ class Host(Protocol):
     def lock(self, run: FlowRun) -> None:
         """Take the lock that comes before the run's own, for the rest of the transaction."""
 
-    def context(self, run: FlowRun, prompt: str) -> tuple[list[Utterance], str]:
-        """What was said so far, oldest first, and the prompt with any files that it may see."""
+    def history(self, run: FlowRun, prompt: str) -> list[Utterance]:
+        """What was said so far, oldest first."""
+
+    def with_files(self, run: FlowRun, brief: Brief, room: int, abandoned: Event) -> Brief:
+        """Adds up to `room` characters of the files that it may see, and tools for the rest.
+
+        Raises a `Refusal` if it may no longer see them.
+        """
 
     def reply_listener(self, run: FlowRun) -> Listener:
         """Where the run's reply goes while it is being written."""

@@ -23,7 +23,10 @@ LINGER_SECONDS = 5
 MULTIPART_ALLOWANCE = 64 * 1024
 
 _UPLOAD_LIMITS = {
-    re.compile(rb"[^?]*/api/workspaces/[^/?]+/attachments(\?.*)?"): settings.MAX_UPLOAD_BYTES,
+    re.compile(
+        rb"[^?]*/(api/workspaces/[^/?]+/(attachments|projects/[^/?]+/files)"
+        rb"|console/entries/entry/\d+/upload/)(\?.*)?"
+    ): settings.MAX_UPLOAD_BYTES,
     re.compile(rb"[^?]*/console/packs/pack/add/"): settings.MAX_PACK_BYTES,
 }
 

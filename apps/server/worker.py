@@ -14,9 +14,11 @@ from django.db import DatabaseError, connection
 from apps.agents.calling.answer import load_model_libraries
 from apps.core.process import release_database, stopping
 from apps.dashboards.actions import announce_changed_dashboards
-from apps.files.actions import sweep_files
+from apps.files.actions.parsing import sweep_parsing
+from apps.files.actions.storing import sweep_files
 from apps.flows.actions.working import BEAT_SECONDS, beat, sweep
 from apps.flows.leases import keeper
+from apps.projects.entities import sweep_entities
 
 logger = logging.getLogger(__name__)
 
@@ -62,8 +64,10 @@ def sweep_until_stopped() -> None:
     for number in itertools.count(1):
         try:
             sweep()
+            sweep_parsing()
             announce_changed_dashboards()
             if number % SWEEPS_BETWEEN_FILE_SWEEPS == 0:
+                sweep_entities()
                 sweep_files()
             release_database()
         except DatabaseError as error:

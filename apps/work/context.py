@@ -1,23 +1,20 @@
-"""What a model is told of a conversation: recent messages, and the files in it. Nothing else."""
+"""What a model is told of a conversation: its recent messages, and nothing else."""
 
 from itertools import groupby
 from typing import Literal
 
 from apps.agents.calling.types import Utterance
-from apps.files.models import File
-from apps.files.reading import text_of
+from apps.work.citations import without_markers
 from apps.work.models import Artifact, Ending, Execution, Interaction, Message, MessageRole
 
 HISTORY_MESSAGES = 100
-MAX_FILES = 20
-FILE_CHARACTERS = 30_000
 
 # These keep the speakers alternating, as many chat templates demand.
 NO_REPLY = "(No reply was given.)"
 NOTED = "Noted."
 
 
-def context_of(execution: Execution, prompt: str) -> tuple[list[Utterance], str]:
+def history_of(execution: Execution, prompt: str) -> list[Utterance]:
     interaction, trigger = execution.interaction, execution.trigger
     messages = [trigger]
     if interaction.message_count > 1:
@@ -34,7 +31,7 @@ def context_of(execution: Execution, prompt: str) -> tuple[list[Utterance], str]
             history += _exchange(so_far, NOTED)
         elif trigger.content not in prompt:
             history += _exchange([trigger], NOTED)
-    return history, "\n\n".join([prompt, *_files(messages)])
+    return history
 
 
 def _standing(messages: list[Message]) -> list[Message]:
@@ -46,7 +43,8 @@ def _exchange(messages: list[Message], filler: str, footnote: str = "") -> list[
     exchange = []
     for is_user, run in groupby(messages, lambda message: message.role == MessageRole.USER):
         speaker: Literal["user", "agent"] = "user" if is_user else "agent"
-        exchange.append(Utterance(speaker, "\n\n".join(message.content for message in run)))
+        texts = (without_markers(message.content, message.citations) for message in run)
+        exchange.append(Utterance(speaker, "\n\n".join(texts)))
     last = exchange.pop().text if exchange[-1].speaker == "agent" else filler
     return [*exchange, Utterance("agent", last + footnote)]
 
@@ -60,19 +58,3 @@ def _delivered(interaction: Interaction, first_turn: int) -> dict[int, str]:
         turn: f"\n\n(Delivered with this result: {', '.join(name for _, name in named)})"
         for turn, named in groupby(artifacts.values_list("turn", "file__name"), lambda row: row[0])
     }
-
-
-def _files(messages: list[Message]) -> list[str]:
-    """The latest uploads first, until the room for their text is used up."""
-    ids = [file["id"] for message in reversed(messages) for file in message.attachments]
-    ids = list(dict.fromkeys(ids))[:MAX_FILES]
-    files = {str(pk): file for pk, file in File.objects.in_bulk(ids).items()}
-    sections, room = [], FILE_CHARACTERS
-    for file in (files[pk] for pk in ids if pk in files):
-        if (text := text_of(file)) is None:
-            sections.append(f"The file {file.name} is attached, but you cannot read it. Say so.")
-            continue
-        cut = "\n[The rest of the file was left out. Say so.]" if len(text) > room else ""
-        sections.append(f"The file {file.name} is attached:\n{text[:room]}{cut}")
-        room = max(room - len(text), 0)
-    return sections

@@ -7,4 +7,5 @@ from apps.workspaces.events import broadcast
 def announce(interaction: Interaction, event: str, **payload: Any) -> None:
     """Tell those who may see the conversation, once the transaction commits."""
     payload["interactionId"] = interaction.pk
-    broadcast(interaction.workspace_id, event, payload, only_user_id=interaction.sole_reader_id)
+    for reader in interaction.readers():
+        broadcast(interaction.workspace_id, event, payload, only_user_id=reader)

@@ -1,18 +1,20 @@
 """What a run gets from the conversation that it belongs to."""
 
 from dataclasses import asdict
+from threading import Event
 
 from django.core.files import File as Content
 from django.db import connection
 
-from apps.agents.calling.types import Abandoned, Listener, Utterance
+from apps.agents.calling.types import Abandoned, Brief, Listener, Utterance
 from apps.core.markdown import StreamRenderer
-from apps.files.actions import store_file
+from apps.files.actions.storing import store_file
 from apps.files.models import File
 from apps.flows.models import FlowRun
 from apps.work import drafts
-from apps.work.context import context_of
+from apps.work.context import history_of
 from apps.work.models import Execution, Interaction
+from apps.work.research import Research
 from apps.workspaces.events import broadcast
 
 
@@ -27,8 +29,11 @@ class ConversationHost:
         for execution in Execution.objects.select_related(*related).filter(run=run):
             run.execution = execution
 
-    def context(self, run: FlowRun, prompt: str) -> tuple[list[Utterance], str]:
-        return context_of(run.execution, prompt)
+    def history(self, run: FlowRun, prompt: str) -> list[Utterance]:
+        return history_of(run.execution, prompt)
+
+    def with_files(self, run: FlowRun, brief: Brief, room: int, abandoned: Event) -> Brief:
+        return Research(run.execution).add_to(brief, room, abandoned)
 
     def reply_listener(self, run: FlowRun) -> Listener:
         return ReplyRelay(run.execution)

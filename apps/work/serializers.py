@@ -30,7 +30,7 @@ class Sparse(serializers.Serializer):
         }
 
 
-class FileSerializer(serializers.Serializer):
+class AttachmentSerializer(serializers.Serializer):
     id = serializers.UUIDField()
     name = serializers.CharField()
     mediaType = serializers.CharField()
@@ -41,7 +41,7 @@ class InteractionSerializer(serializers.Serializer):
     id = serializers.UUIDField()
     entryId = serializers.CharField(source="entry_version.resource_id")
     entryVersion = serializers.IntegerField(source="entry_version.number")
-    projectId = serializers.UUIDField(default=None, allow_null=True)
+    projectId = serializers.UUIDField(source="project_id", allow_null=True)
     title = serializers.CharField()
     shared = serializers.BooleanField()
     status = serializers.ChoiceField(InteractionStatus.choices)
@@ -52,6 +52,20 @@ class InteractionSerializer(serializers.Serializer):
     lastActivityAt = serializers.DateTimeField(source="last_activity_at")
 
 
+class CitationSerializer(serializers.Serializer):
+    number = serializers.IntegerField(help_text="As in the reply's marker.")
+    fileId = serializers.UUIDField()
+    fileName = serializers.CharField()
+    fileStatus = serializers.CharField(default="current", help_text="Or replaced, or deleted.")
+    locator = serializers.CharField()
+    text = serializers.CharField()
+
+
+class UnreadSerializer(serializers.Serializer):
+    name = serializers.CharField()
+    note = serializers.CharField()
+
+
 class MessageSerializer(Sparse):
     id = serializers.UUIDField()
     role = serializers.ChoiceField(MessageRole.choices)
@@ -60,8 +74,9 @@ class MessageSerializer(Sparse):
     ending = serializers.ChoiceField(Ending.choices, required=False)
     participant = serializers.CharField(required=False)
     pendingActionId = serializers.UUIDField(source="question_id", required=False)
-    attachments = FileSerializer(many=True)
-    citations = serializers.ListField(default=list)
+    attachments = AttachmentSerializer(many=True)
+    citations = CitationSerializer(many=True)
+    unread = UnreadSerializer(many=True)
     createdAt = serializers.DateTimeField(source="created_at")
 
 

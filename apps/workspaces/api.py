@@ -3,6 +3,8 @@ from typing import Any, cast
 from django.contrib.auth.models import User
 from django.db.models import F, QuerySet
 from django.shortcuts import get_object_or_404
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
 from rest_framework import generics, mixins, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -29,6 +31,17 @@ class WorkspaceListView(mixins.ListModelMixin, WorkspaceView):
 class WorkspaceDetailView(mixins.RetrieveModelMixin, WorkspaceView):
     def get(self, request: Request, **kwargs: Any) -> Response:
         return self.retrieve(request)
+
+
+BYTES = extend_schema(responses={(200, "*/*"): OpenApiTypes.BINARY})
+
+
+class DownloadView(WorkspaceView):
+    serializer_class = serializers.Serializer
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        # The caller may well ask for the file's own type, for which there is no renderer.
+        return super().perform_content_negotiation(request, force=True)
 
 
 class WorkspaceSerializer(serializers.Serializer):

@@ -63,7 +63,7 @@ FAULTS = [
     (ENTRY.replace(", role: primaryInput", ""), 12, "Exactly one field"),
     (ENTRY.replace("type: prompt", "type: choice"), 14, "needs 'options'"),
     (ENTRY.replace("type: prompt", "type: date, defaultValue: soon"), 14, "valid date"),
-    (ENTRY + "  workspaceScope: {mode: project-required}\n", 15, "does not support Projects"),
+    (ENTRY + "  workspaceScope: {mode: project}\n", 15, "not 'project'"),
 ]
 
 

@@ -40,10 +40,9 @@ EITHER, SELDOM = [False, True], [False, False, True]
 MOVES = [
     ("resubmit",),
     ("follow_up",),
-    ("crash",),
-    ("deliver", EITHER),
+    *[("crash",), ("deliver", EITHER)] * 3,
     ("model_replies", SELDOM, EITHER),
-    *[("answer", [True, True, False]), ("clock_jumps", [-60, 30, 7200])] * 2,
+    *[("answer", [True, True, True, False]), ("clock_jumps", [-60, 30, 30, 7200])] * 3,
     *[("control", VERBS), ("work_goes_on", SELDOM)] * 4,
 ]
 reached = Counter()

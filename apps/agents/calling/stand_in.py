@@ -1,6 +1,7 @@
 """The `deterministic` provider: an offline answer computed from its input."""
 
 import json
+import re
 from typing import Any
 
 from django.utils.translation import gettext as _
@@ -8,11 +9,16 @@ from django.utils.translation import gettext as _
 from apps.agents.calling.types import Brief
 
 _DEEPEST_SAMPLE = 6
+_PASSAGE = re.compile(r"(\[\d+\]) [^\n]*\n(.*)", re.DOTALL)
 
 
 def stand_in_text(brief: Brief) -> str:
     if brief.schema is not None:
         return json.dumps(_sample(brief.schema, 0))
+    if passages := [found for part in brief.material if (found := _PASSAGE.match(part))]:
+        quoted = "\n".join(f"> {line}" for line in passages[0][2][:400].splitlines())
+        words = _("**No real model is connected**, so this is only the first passage found")
+        return f"{words} {passages[0][1]}:\n\n{quoted}"
     shown = brief.prompt[:1000] + "…" * (len(brief.prompt) > 1000)
     return _(
         "**No real model is connected**, so this is a stand-in reply. You wrote:\n\n"

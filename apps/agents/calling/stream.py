@@ -4,13 +4,10 @@ import asyncio
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
-from typing import Any
 
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.exceptions import ContentFilterError, ModelConnectionError
 from pydantic_ai.messages import (
-    ModelMessage,
     ModelResponse,
     PartDeltaEvent,
     PartStartEvent,
@@ -20,8 +17,9 @@ from pydantic_ai.messages import (
 from pydantic_ai.models import Model
 
 from apps.agents.calling import clients
-from apps.agents.calling.failures import EmptyReply, ReplyTooLong
-from apps.agents.calling.types import Abandoned, Listener, Reply
+from apps.agents.calling.exchange import Exchange
+from apps.agents.calling.failures import ReplyTooLong
+from apps.agents.calling.types import Abandoned, Listener
 from apps.agents.choice import ModelChoice
 from apps.core.process import in_background
 from apps.core.text import make_storable
@@ -32,16 +30,15 @@ MAX_REPLY_CHARACTERS = 400_000
 
 
 class Stream:
-    def __init__(
-        self, choice: ModelChoice, messages: Sequence[ModelMessage], schema: dict[str, Any] | None
-    ) -> None:
-        self._schema = schema
+    def __init__(self, choice: ModelChoice, exchange: Exchange) -> None:
         self._choice = choice
-        self._messages = messages
+        self._exchange = exchange
         self._arrived: deque[str] = deque()
         self._wake = threading.Event()
 
-    def relay(self, listener: Listener, abandoned: threading.Event, deadline: float) -> Reply:
+    def relay(
+        self, listener: Listener, abandoned: threading.Event, deadline: float
+    ) -> tuple[str, ModelResponse]:
         model = clients.model_at(self._choice.endpoint, self._choice.settings.model.name)
         reading = in_background(self._read(model))
         reading.add_done_callback(lambda _: self._wake.set())
@@ -59,18 +56,24 @@ class Stream:
                     listener.write(batches[-1])
                 if not finished and time.monotonic() > deadline:
                     raise TimeoutError("The reply was not finished within its time limit.")
-            return self._reply("".join(batches), reading.result())
+            return "".join(batches), self._checked(reading.result())
         finally:
             # Closes the connection, which is what makes the server stop generating.
             reading.cancel()
 
     async def _read(self, model: Model) -> ModelResponse:
-        length, loop = 0, asyncio.get_running_loop()
-        parameters = clients.request_parameters(model, self._choice.settings.output, self._schema)
+        length, loop, exchange = 0, asyncio.get_running_loop(), self._exchange
+        parameters = clients.request_parameters(
+            model, self._choice.settings.output, exchange.brief.schema
+        )
+        parameters.function_tools = exchange.tools
+        settings = clients.request_settings(self._choice)
+        if exchange.tools and not exchange.may_call_tools:
+            settings["tool_choice"] = "none"
         async with model_request_stream(
             model,
-            self._messages,
-            model_settings=clients.request_settings(self._choice),
+            exchange.messages(),
+            model_settings=settings,
             model_request_parameters=parameters,
         ) as response:
             async for event in response:
@@ -87,17 +90,9 @@ class Stream:
                             raise ReplyTooLong(f"More than {MAX_REPLY_CHARACTERS} characters.")
             return response.get()
 
-    def _reply(self, text: str, response: ModelResponse) -> Reply:
+    def _checked(self, response: ModelResponse) -> ModelResponse:
         if response.finish_reason == "content_filter":
             raise ContentFilterError("The provider's content filter ended the reply.")
         if response.finish_reason is None and self._choice.endpoint.type == "anthropic":
             raise ModelConnectionError(self._choice.label, "The stream ended before the reply.")
-        if not text.strip():
-            raise EmptyReply(f"No text; the finish reason was {response.finish_reason}.")
-        return Reply(
-            text,
-            self._choice.label,
-            response.usage.input_tokens,
-            response.usage.output_tokens,
-            truncated=response.finish_reason == "length",
-        )
+        return response

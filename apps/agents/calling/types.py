@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -12,6 +12,23 @@ class Utterance:
 
 
 @dataclass(frozen=True)
+class Picture:
+    name: str
+    media_type: str
+    content: bytes
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    # A JSON Schema of its arguments.
+    parameters: dict[str, Any]
+    # Runs in the caller's thread. What it returns goes to the model, a fault included.
+    call: Callable[[dict[str, Any]], str | Picture]
+
+
+@dataclass(frozen=True)
 class Brief:
     """What a model is asked."""
 
@@ -21,6 +38,10 @@ class Brief:
     # The JSON Schema that the reply should follow.
     schema: dict[str, Any] | None = None
     seconds: float = MAX_REPLY_SECONDS
+    # Passages that go before the prompt, the most useful first.
+    material: Sequence[str] = ()
+    pictures: Sequence[Picture] = ()
+    tools: Sequence[Tool] = ()
 
 
 @dataclass(frozen=True)

@@ -21,10 +21,16 @@ from apps.console.forms.entries import ROLES, DashboardForm, EntryForm, Workspac
 from apps.console.forms.fields import choice
 from apps.console.navigation import console_url
 from apps.core.errors import Conflict, Forbidden, Invalid, Refusal
-from apps.core.text import digest_of
+from apps.core.text import digest_of, make_storable
 from apps.dashboards.models import Dashboard
 from apps.entries import forms as workplace_forms
-from apps.entries.actions import publish_entry, rollback_entry, unpublish_entry
+from apps.entries.actions import (
+    add_entry_file,
+    publish_entry,
+    remove_entry_file,
+    rollback_entry,
+    unpublish_entry,
+)
 from apps.entries.changes import Parts, parts_if_published, parts_of
 from apps.entries.dependencies import dependencies_of
 from apps.entries.models import Entry, EntryVersion
@@ -86,7 +92,9 @@ class EntryAdmin(PreviewingAdmin):
     list_display = ["title", "identifier", "state", "version", "shown_on"]
     list_per_page = 25
     row_routes = {
-        **dict.fromkeys(["publish", "unpublish", "rollback", "place"], ("POST", "change")),
+        **dict.fromkeys(
+            ["publish", "unpublish", "rollback", "place", "upload", "discard"], ("POST", "change")
+        ),
         "compare": ("GET", "view_or_change"),
     }
 
@@ -123,6 +131,7 @@ class EntryAdmin(PreviewingAdmin):
                 :LISTED_VERSIONS
             ],
             "placing": PlacingForm(),
+            "files": resource.scope.files.order_by("path"),
         }
         try:
             pending = parts_if_published(resource)
@@ -159,6 +168,18 @@ class EntryAdmin(PreviewingAdmin):
         before = parts_of(entry.live) if entry.live else {}
         changes = [change for one in versions for change in differences(before, parts_of(one))]
         return self.fragment(request, "_diff.html", {"changes": changes})
+
+    def upload(self, request: HttpRequest, entry: Entry) -> HttpResponse:
+        if not (chosen := request.FILES.getlist("files")):
+            raise Invalid("Choose the files first.")
+        for content in chosen:
+            messages.success(request, f"Added {add_entry_file(entry, content).name}.")
+        return redirect(console_url(entry))
+
+    def discard(self, request: HttpRequest, entry: Entry) -> HttpResponse:
+        for file in entry.scope.files.filter(path=make_storable(request.POST.get("path", ""))):
+            remove_entry_file(entry, file)
+        return redirect(console_url(entry))
 
     def place(self, request: HttpRequest, entry: Entry) -> HttpResponse:
         if not request.user.has_perm("dashboards.change_dashboard"):

@@ -114,6 +114,15 @@ class EntryForm(ResourceForm):
     ]
 
     binding = Reference("resourceId", label="Answered by", choices=_targets)
+    workspace_scope__mode = choice(
+        "Files that it reads",
+        "It always reads a conversation's attachments too.",
+        **{
+            "none": "Its own",
+            "project-preferred": "A connected Project's, or else its own",
+            "project-required": "A connected Project's, which it needs",
+        },
+    )
     presentation__kind = choice("Layout", prompt="A prompt", form="A form")
     presentation__placeholder = text("Placeholder")
     presentation__icon = text("Icon", "The name of a Lucide icon, such as file-text.")
@@ -139,7 +148,7 @@ class EntryForm(ResourceForm):
     )
 
     sections = [
-        ("", ["display_name", "description", "binding"]),
+        ("", ["display_name", "description", "binding", "workspace_scope__mode"]),
         (
             "Look",
             [

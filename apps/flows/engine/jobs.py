@@ -14,6 +14,7 @@ from apps.agents.calling.answer import answer
 from apps.agents.calling.types import Brief, Listener, ModelFailure, Unheard
 from apps.agents.choice import ModelChoice, default_model, model_for
 from apps.core.data import measure
+from apps.core.errors import Refusal
 from apps.core.schemas import mismatch
 from apps.files.models import extension_of
 from apps.files.writing import FORMATS
@@ -43,6 +44,10 @@ def perform(job: Move, run: FlowRun, abandoned: threading.Event) -> Outcome:
             outcome = _call_agent(job, run, calls)
     except ModelFailure as error:
         outcome = failure(error.code, error.message, error.cause)
+    except Refusal as refusal:
+        outcome = failure(
+            refusal.code, str(refusal), "The run may no longer use its Project's files."
+        )
     return calls.record | outcome
 
 
@@ -50,13 +55,13 @@ class _Calls:
     """One step's calls to a model, and what its record says of them."""
 
     def __init__(self, abandoned: threading.Event) -> None:
-        self._abandoned = abandoned
+        self.abandoned = abandoned
         self.record: Outcome = {"input_tokens": 0, "output_tokens": 0}
 
     def ask(self, choice: ModelChoice, brief: Brief, listener: Listener | None = None) -> str:
         self.record["model"] = choice.label
         self.record.setdefault("input", brief.prompt)
-        reply = answer(choice, brief, listener=listener or Unheard(), abandoned=self._abandoned)
+        reply = answer(choice, brief, listener=listener or Unheard(), abandoned=self.abandoned)
         self.record["input_tokens"] += reply.input_tokens
         self.record["output_tokens"] += reply.output_tokens
         self.record["truncated"] = reply.truncated
@@ -70,12 +75,16 @@ def _call_agent(job: AgentJob, run: FlowRun, calls: _Calls) -> Outcome:
     if job.schema is not None:
         shape = json.dumps(job.schema, ensure_ascii=False)
         instructions.append(f"Reply with JSON alone. It must follow this JSON Schema:\n{shape}")
-    history, prompt = host.context(run, job.prompt)
-    brief = Brief("\n\n".join(filter(None, instructions)), prompt, history, job.schema, job.seconds)
+    choice, history = model_for(agent), host.history(run, job.prompt)
+    brief = Brief(
+        "\n\n".join(filter(None, instructions)), job.prompt, history, job.schema, job.seconds
+    )
+    room = (choice.settings.room - len(brief.instructions) - len(brief.prompt)) // 2
+    brief = host.with_files(run, brief, room, calls.abandoned)
     if job.schema is not None:
-        return _structured(job, model_for(agent), brief, calls)
+        return _structured(job, choice, brief, calls)
     listener = host.reply_listener(run) if job.speech == Speech.REPLY else None
-    text = calls.ask(model_for(agent), brief, listener)
+    text = calls.ask(choice, brief, listener)
     return job.read(text) if job.read else {"output": text}
 
 
@@ -111,7 +120,7 @@ def _route(job: RoutingJob, run: FlowRun, calls: _Calls) -> Outcome:
     choice = model_for(version.pinned[pins[0]]) if pins else default_model()
     if choice.is_stand_in:
         return routing.route_by_words(router, run) | {"model": choice.label}
-    history, prompt = host_of(run).context(run, as_prompt(run.input, run.primary_field))
+    history = host_of(run).history(run, prompt := as_prompt(run.input, run.primary_field))
     instructions = routing.routing_instructions(router, run)
     reply = calls.ask(choice, Brief(instructions, prompt, history, routing.routing_schema(router)))
     return routing.route_by_reply(router, reply)

@@ -1,12 +1,12 @@
 """Chooses among a router's candidates: by the request's words, or from a model's reply."""
 
 import re
-import unicodedata
 from collections import Counter
 from typing import Any
 
 from django.utils.translation import gettext as _
 
+from apps.core.terms import FILLER, words_of
 from apps.flows.checking import AgentUse
 from apps.flows.engine.inputs import as_prompt
 from apps.flows.engine.moves import Outcome, failure
@@ -18,23 +18,7 @@ NO_ROUTE = "none"
 # A whole route name or example says more than any few words from them.
 PHRASE_WEIGHT = 5
 
-# Chinese and Japanese leave no space between words, so pairs of characters stand in for them.
-_WORD = re.compile(r"(?=([\u3040-\u9fff]{2}))|([^\W_\u3040-\u9fff]+)")
-_FILLER = (
-    "a about an and any are as at be but by can do does for from get handles has have help how i "
-    "if in is it me my need no not of on or our please question request so that the their them "
-    "there this to us want was we what when where which who why will with would you your"
-)
-
-
-def _words(text: str) -> list[str]:
-    decomposed = unicodedata.normalize("NFKD", text.casefold())
-    plain = "".join(letter for letter in decomposed if not unicodedata.combining(letter))
-    found = (pair or word for pair, word in _WORD.findall(plain))
-    return [word.removesuffix("s") if len(word) > 3 else word for word in found]
-
-
-_FILLER_WORDS = frozenset(_words(_FILLER))
+_FILLER_WORDS = FILLER | set(words_of("get handles help need question request want"))
 
 
 def description_of(candidate: Candidate, run: FlowRun) -> str:
@@ -47,10 +31,10 @@ def description_of(candidate: Candidate, run: FlowRun) -> str:
 
 def route_by_words(router: RouterStep, run: FlowRun) -> Outcome:
     values = (value for name, value in run.input.items() if name != run.primary_field)
-    said = _words(" ".join(map(as_prompt, values)))
+    said = words_of(" ".join(map(as_prompt, values)))
     sentence, distinct = f" {' '.join(said)} ", set(said)
     vocabularies = [
-        set(_words(" ".join([option.route, description_of(option, run), *option.examples])))
+        set(words_of(" ".join([option.route, description_of(option, run), *option.examples])))
         - _FILLER_WORDS
         for option in router.candidates
     ]
@@ -58,7 +42,7 @@ def route_by_words(router: RouterStep, run: FlowRun) -> Outcome:
 
     def score(index: int) -> float:
         option = router.candidates[index]
-        phrases = filter(None, map(_words, [option.route, *option.examples]))
+        phrases = filter(None, map(words_of, [option.route, *option.examples]))
         whole = sum(f" {' '.join(phrase)} " in sentence for phrase in phrases)
         # A word that every candidate has tells none of them apart.
         shared = (

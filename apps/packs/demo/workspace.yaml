@@ -13,6 +13,7 @@ definition:
   isDefault: true
   entries:
     - {name: prepare-report, role: primary}
+    - {name: ask-files, role: featured}
     - {name: guided-report, role: featured}
     - {name: guided-request, role: featured}
-    - {name: quick-answer, role: featured}
+    - {name: quick-answer, role: standard}

@@ -6,7 +6,10 @@ from django.utils.translation import gettext as _
 
 from apps.core.errors import Conflict, Forbidden, NotFound
 from apps.dashboards.models import entries_offered_to
+from apps.entries.models import EntryVersion
+from apps.projects.models import Project
 from apps.work.models import Interaction
+from apps.work.shelf import reads_project, require_files
 from apps.workspaces.models import Membership
 
 
@@ -31,3 +34,11 @@ def require_runnable(member: Membership, interaction: Interaction) -> None:
     if not entries_offered_to(member).filter(entry=interaction.entry_version.entry_id).exists():
         message = _("This kind of request is no longer offered here.")
         raise Conflict(message, code="entry_unavailable")
+    require_project(member, interaction.entry_version, interaction.project)
+
+
+def require_project(member: Membership, version: EntryVersion, project: Project | None) -> None:
+    if project and not project.removed:
+        project.require_active()
+    if reads_project(version, project):
+        require_files(member, version, project)

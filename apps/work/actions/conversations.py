@@ -14,8 +14,9 @@ from apps.entries.definitions import MAX_TEXT_CHARACTERS
 from apps.entries.forms import as_text, clean_values
 from apps.files.models import File
 from apps.flows.actions.runs import check_input, delete_runs
+from apps.projects.actions.files import find_project
 from apps.work.actions import uploads
-from apps.work.actions.access import lock_own, require_runnable, require_starter
+from apps.work.actions.access import lock_own, require_project, require_runnable, require_starter
 from apps.work.actions.notifications import announce_unread_count
 from apps.work.actions.turns import add_message, plan_run, save_activity, start_turn, title_from
 from apps.work.events import announce
@@ -39,6 +40,7 @@ def start_conversation(
     values: dict[str, Any],
     *,
     attachments: Sequence[Any] = (),
+    project_id: uuid.UUID | None = None,
     interaction_id: uuid.UUID | None = None,
     message_id: uuid.UUID | None = None,
 ) -> Message:
@@ -52,7 +54,7 @@ def start_conversation(
         if (
             (earlier.workspace_id, earlier.starter_id) != (member.workspace_id, member.user_id)
             or earlier.entry_version.resource_id != f"{namespace}/{entry_name}"
-            or earlier.input_values != values
+            or (earlier.input_values, earlier.project_id) != (values, project_id)
             or not _same_files(opening, attachments, earlier.field_values)
             or opening.sequence != 1
             or interaction_id not in (None, earlier.pk)
@@ -67,6 +69,8 @@ def start_conversation(
     if version is None:
         raise NotFound(_("Not found."))
     member.require_right_to_work()
+    project = find_project(member, project_id) if project_id else None
+    require_project(member, version, project)
     presentation = version.spec.presentation
     field_values = clean_values(presentation, values)
     files = uploads.resolve_file_fields(member, presentation, field_values)
@@ -80,6 +84,7 @@ def start_conversation(
                 workspace=member.workspace,
                 starter=member.user,
                 entry_version=version,
+                project=project,
                 title=title_from(content),
                 shared=member.workspace.shares_by_default,
                 status=InteractionStatus.PROCESSING,
@@ -113,10 +118,13 @@ def send_message(
     content: str,
     *,
     attachments: Sequence[Any] = (),
+    project_id: uuid.UUID | None = None,
     message_id: uuid.UUID | None = None,
 ) -> Message:
     """Stored at once, and answered when the turns before it have ended."""
     interaction = lock_own(member, interaction_id)
+    if project_id not in (None, interaction.project_id):
+        raise Conflict(_("A conversation never moves to another Project."), code="project_mismatch")
     content = _clean_content(content)
     if message_id and (earlier := Message.objects.filter(pk=message_id).first()):
         same = (earlier.interaction_id, earlier.role, earlier.content)

@@ -12,6 +12,7 @@ from apps.flows.models import FlowRun, FlowVersion
 from apps.work.events import announce
 from apps.work.models import Interaction, Message
 from apps.work.serializers import MessageSerializer
+from apps.work.shelf import reads_project
 
 HOST = "conversation"
 
@@ -56,6 +57,12 @@ def start_turn(
         interaction.entry_version, interaction.field_values, follow_up
     )
     run = create_run(flow, run_input, host=HOST, primary_field=primary, parent=parent)
-    run.execution = interaction.executions.create(run=run, trigger=trigger)
+    reading: dict[str, Any]
+    if as_retry and parent:
+        # The steps that it inherits cite by the same numbers.
+        reading = {key: getattr(parent.execution, key) for key in ("reads_project", "passages")}
+    else:
+        reading = {"reads_project": reads_project(interaction.entry_version, interaction.project)}
+    run.execution = interaction.executions.create(run=run, trigger=trigger, **reading)
     interaction.current_turn = trigger.turn
     begin_run(run, as_retry=as_retry)

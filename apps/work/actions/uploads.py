@@ -10,8 +10,8 @@ from django.utils.translation import gettext as _
 
 from apps.core.errors import Invalid
 from apps.entries.definitions import FILE_TYPES, MAX_FILES, Presentation
-from apps.files.actions import discard_files, keep_files
-from apps.files.models import File
+from apps.files.actions.storing import discard_files, keep_files
+from apps.files.models import Catalog, File
 from apps.work.models import Interaction
 from apps.workspaces.models import Membership
 
@@ -23,7 +23,9 @@ def own_uploads(member: Membership, ids: Sequence[Any], field: str) -> list[File
     if len(ids) > MAX_FILES:
         raise Invalid.by_field({field: [_("At most %d files can be sent at once.") % MAX_FILES]})
     kept = Q(discard_at=None) | Q(discard_at__gt=timezone.now())
-    uploads = File.objects.filter(kept, workspace=member.workspace_id, uploader=member.user_id)
+    uploads = File.objects.filter(
+        kept, catalog=Catalog.ATTACHMENTS, workspace=member.workspace_id, uploader=member.user_id
+    )
     try:
         wanted = list(dict.fromkeys(uuid.UUID(str(pk)) for pk in ids))
         found = uploads.in_bulk(wanted)
@@ -66,7 +68,7 @@ def attach(interaction: Interaction, files: Sequence[File]) -> list[dict[str, An
     """Returns what the message that brings them stores."""
     files = list(dict.fromkeys(files))
     if files:
-        keep_files(file.pk for file in files)
+        keep_files((file.pk for file in files), str(interaction.pk))
         interaction.files.add(*files)
     return [file.summary() for file in files]
 

@@ -34,10 +34,6 @@ class Sending(Body):
         except ValueError:
             raise serializers.ValidationError("Give the ids that uploading returned.") from None
 
-    def validate_projectId(self, value: object) -> None:
-        if value:
-            raise serializers.ValidationError("This release does not support Projects.")
-
 
 class SubmissionSerializer(Sending):
     values = serializers.DictField(help_text="The Entry's fields, by name.")
@@ -56,7 +52,11 @@ class InteractionChangeSerializer(Body):
 class InteractionFilterSerializer(serializers.Serializer):
     q = serializers.CharField(required=False, max_length=200, help_text="In a title or message.")
     entry = serializers.CharField(required=False, max_length=300, help_text="An Entry's id.")
-    projectId = serializers.RegexField(r"^(none|[0-9a-fA-F-]{36})$", required=False)
+    projectId = serializers.RegexField(
+        r"^(none|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})$",
+        required=False,
+        help_text="A Project's id, or `none` for Ungrouped.",
+    )
 
 
 class TaskFilterSerializer(serializers.Serializer):

@@ -7,24 +7,22 @@ from django.db.models import Exists, OuterRef, Q
 from django.db.models.functions import Now
 from django.http import FileResponse
 from django.shortcuts import get_object_or_404
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.serializers import Serializer
 
 from apps.core.api.reading import read
-from apps.files.actions import upload_file
-from apps.files.models import File
+from apps.files.actions.storing import upload_file
+from apps.files.models import Catalog, File
 from apps.files.reading import download
+from apps.files.serializers import FileSerializer
+from apps.work.actions.exports import save_to_project
 from apps.work.api.bodies import UploadSerializer
 from apps.work.api.tasks import TaskView
 from apps.work.models import Interaction
-from apps.work.serializers import FileSerializer
-from apps.workspaces.api import WorkspaceView
-
-_BYTES = extend_schema(responses={(200, "*/*"): OpenApiTypes.BINARY})
+from apps.workspaces.api import BYTES, DownloadView, WorkspaceView
+from apps.workspaces.models import Membership
 
 
 class Upload(WorkspaceView):
@@ -36,33 +34,48 @@ class Upload(WorkspaceView):
     @extend_schema(responses={201: FileSerializer})
     def post(self, request: Request, **kwargs: Any) -> Response:
         file = upload_file(self.member, read(UploadSerializer, request.data)["file"])
-        return Response(file.summary(), 201)
+        return Response(FileSerializer(file).data, 201)
 
 
-class Download(WorkspaceView):
-    serializer_class = Serializer
+def _visible_upload(member: Membership, pk: uuid.UUID) -> File:
+    """An upload of yours, or one in a conversation that you can see."""
+    seen = Exists(Interaction.objects.visible_to(member).filter(files=OuterRef("pk")))
+    own = Q(uploader=member.user_id, discard_at__gt=Now(), catalog=Catalog.ATTACHMENTS)
+    return get_object_or_404(File, own | seen, workspace=member.workspace, pk=pk)
 
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        # The caller may well ask for the file's own type, for which there is no renderer.
-        return super().perform_content_negotiation(request, force=True)
+
+class UploadDetail(WorkspaceView):
+    """An upload, and how far it could be read."""
+
+    serializer_class = FileSerializer
+
+    def get(self, request: Request, file: uuid.UUID, **kwargs: Any) -> Response:
+        return Response(FileSerializer(_visible_upload(self.member, file)).data)
 
 
-class UploadContent(Download):
+class UploadContent(DownloadView):
     """An upload of yours, or one in a conversation that you can see."""
 
-    @_BYTES
+    @BYTES
     def get(self, request: Request, file: uuid.UUID, **kwargs: Any) -> FileResponse:
-        seen = Exists(Interaction.objects.visible_to(self.member).filter(files=OuterRef("pk")))
-        own = Q(uploader=self.member.user_id, discard_at__gt=Now())
-        return download(
-            get_object_or_404(File, own | seen, workspace=self.member.workspace, pk=file)
-        )
+        return download(_visible_upload(self.member, file))
 
 
-class ArtifactContent(TaskView, Download):
+class ArtifactContent(TaskView, DownloadView):
     """An artifact's bytes."""
 
-    @_BYTES
+    @BYTES
     def get(self, request: Request, artifact: uuid.UUID, **kwargs: Any) -> FileResponse:
         artifacts = self.task.artifacts.select_related("file")
         return download(get_object_or_404(artifacts, pk=artifact).file)
+
+
+class ArtifactExport(TaskView):
+    """Save a copy in the `exports` folder of the conversation's Project."""
+
+    serializer_class = FileSerializer
+
+    @extend_schema(request=None, responses={201: FileSerializer})
+    def post(self, request: Request, artifact: uuid.UUID, **kwargs: Any) -> Response:
+        file = save_to_project(self.member, self.task.pk, artifact)
+        return Response(FileSerializer(file).data, 201)

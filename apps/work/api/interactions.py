@@ -9,9 +9,11 @@ from rest_framework.serializers import Serializer
 
 from apps.core.api.reading import read
 from apps.core.definitions import DEFAULT_NAMESPACE, split_id
+from apps.projects.models import Project
 from apps.work.actions import control, conversations
 from apps.work.api import bodies
 from apps.work.api.outcomes import PREFER, accepted
+from apps.work.citations import note_fates
 from apps.work.models import Interaction, InteractionQuerySet, Message
 from apps.work.serializers import InteractionSerializer, MessageSerializer
 from apps.workspaces.api import WorkspaceListView, WorkspaceView
@@ -38,6 +40,7 @@ class Submit(WorkspaceView):
             entry,
             body["values"],
             attachments=body.get("attachments") or (),
+            project_id=body.get("projectId"),
             interaction_id=body.get("interactionId"),
             message_id=body.get("messageId"),
         )
@@ -54,8 +57,11 @@ class InteractionList(WorkspaceListView):
     def get_queryset(self) -> QuerySet[Interaction]:
         wanted = read(bodies.InteractionFilterSerializer, self.request.query_params)
         interactions = _visible(self.member)
-        if wanted.get("projectId", "none") != "none":
-            return interactions.none()
+        if (project := wanted.get("projectId")) == "none":
+            interactions = interactions.ungrouped_for(self.member)
+        elif project:
+            listed = Project.objects.filter(pk=project).visible_to(self.member)
+            interactions = interactions.filter(project__in=listed)
         if words := wanted.get("q"):
             interactions = interactions.mentioning(words)
         if entry_id := wanted.get("entry"):
@@ -109,6 +115,11 @@ class Messages(InteractionView, WorkspaceListView):
     def get_queryset(self) -> QuerySet[Message]:
         return self.interaction.messages.all()
 
+    def paginate_queryset(self, queryset: Any) -> Any:
+        page = super().paginate_queryset(queryset) or []
+        note_fates([citation for message in page for citation in message.citations])
+        return page
+
     @extend_schema(parameters=[PREFER], responses={202: bodies.AcceptedSerializer})
     def post(self, request: Request, **kwargs: Any) -> Response:
         body = read(bodies.FollowUpSerializer, request.data)
@@ -117,6 +128,7 @@ class Messages(InteractionView, WorkspaceListView):
             self.interaction.pk,
             body["content"],
             attachments=body.get("attachments") or (),
+            project_id=body.get("projectId"),
             message_id=body.get("messageId"),
         )
         return accepted(request, self.member, message, 202)

@@ -14,6 +14,7 @@ class Migration(migrations.Migration):
         ('entries', '0001_initial'),
         ('files', '0001_initial'),
         ('flows', '0001_initial'),
+        ('projects', '0001_initial'),
         ('workspaces', '0001_initial'),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
@@ -48,6 +49,7 @@ class Migration(migrations.Migration):
                 ('last_activity_at', models.DateTimeField()),
                 ('entry_version', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='interactions', to='entries.entryversion')),
                 ('files', models.ManyToManyField(related_name='interactions', to='files.file')),
+                ('project', models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='interactions', to='projects.project')),
                 ('starter', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='interactions', to=settings.AUTH_USER_MODEL)),
                 ('workspace', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='interactions', to='workspaces.workspace')),
             ],
@@ -63,6 +65,8 @@ class Migration(migrations.Migration):
                 ('ending', models.CharField(blank=True, choices=[('stopped', 'Stopped'), ('truncated', 'Truncated'), ('failed', 'Failed')], max_length=16)),
                 ('participant', models.CharField(blank=True, max_length=200)),
                 ('attachments', models.JSONField(default=list)),
+                ('citations', models.JSONField(default=list)),
+                ('unread', models.JSONField(default=list)),
                 ('created_at', models.DateTimeField(auto_now_add=True)),
                 ('interaction', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='messages', to='work.interaction')),
             ],
@@ -74,6 +78,9 @@ class Migration(migrations.Migration):
                 ('reply_id', models.UUIDField(default=uuid.uuid4, unique=True)),
                 ('active', models.BooleanField(default=True)),
                 ('last_spoken', models.PositiveIntegerField(null=True)),
+                ('reads_project', models.BooleanField(default=False)),
+                ('passages', models.JSONField(default=list)),
+                ('unread', models.JSONField(default=list)),
                 ('run', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='execution', to='flows.flowrun')),
                 ('interaction', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='executions', to='work.interaction')),
                 ('trigger', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='executions', to='work.message')),
@@ -220,6 +227,14 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='message',
             constraint=models.UniqueConstraint(fields=('interaction', 'sequence'), name='message_order'),
+        ),
+        migrations.AddIndex(
+            model_name='interaction',
+            index=models.Index(fields=['project', '-last_activity_at'], name='project_recent'),
+        ),
+        migrations.AddIndex(
+            model_name='interaction',
+            index=models.Index(fields=['workspace', 'starter', 'project', 'status', 'last_activity_at'], name='own_by_project'),
         ),
         migrations.AddIndex(
             model_name='interaction',

@@ -8,6 +8,7 @@ from django.db import models
 from apps.entries.models import EntryVersion
 from apps.files.models import File
 from apps.flows.models import FlowRun, RunStatus
+from apps.projects.models import Project
 from apps.workspaces.models import Membership, Workspace
 
 if TYPE_CHECKING:
@@ -23,9 +24,14 @@ class InteractionStatus(models.TextChoices):
 
 class InteractionQuerySet(models.QuerySet["Interaction"]):
     def visible_to(self, member: Membership) -> "InteractionQuerySet":
-        """The one rule of privacy. `Interaction.sole_reader_id` applies it to events."""
-        own_or_shared = models.Q(starter=member.user_id) | models.Q(shared=True)
-        return self.filter(own_or_shared, workspace=member.workspace_id)
+        """The one rule of privacy. `Interaction.readers` applies it to events."""
+        projects = Project.objects.open_to(member).values("pk")
+        shared = models.Q(shared=True) & (models.Q(project=None) | models.Q(project__in=projects))
+        return self.filter(models.Q(starter=member.user_id) | shared, workspace=member.workspace_id)
+
+    def ungrouped_for(self, member: Membership) -> "InteractionQuerySet":
+        """Also those whose Project was removed, or is no longer the member's."""
+        return self.exclude(project__in=Project.objects.visible_to(member).order_by().values("pk"))
 
     def mentioning(self, words: str) -> "InteractionQuerySet":
         # SQLite's LIKE knows the case of ASCII letters only.
@@ -45,6 +51,10 @@ class Interaction(models.Model):
         settings.AUTH_USER_MODEL, models.PROTECT, related_name="interactions"
     )
     entry_version = models.ForeignKey(EntryVersion, models.PROTECT, related_name="interactions")
+    # Never changed once it is set, or left unset.
+    project = models.ForeignKey(
+        Project, models.PROTECT, null=True, related_name="interactions", db_index=False
+    )
     title = models.CharField(max_length=200)
     shared = models.BooleanField(default=False)
     status = models.CharField(max_length=16, choices=InteractionStatus)
@@ -65,6 +75,12 @@ class Interaction(models.Model):
 
     class Meta:
         indexes = [
+            models.Index(fields=["project", "-last_activity_at"], name="project_recent"),
+            # Holds all that the sidebar counts.
+            models.Index(
+                fields=["workspace", "starter", "project", "status", "last_activity_at"],
+                name="own_by_project",
+            ),
             models.Index(fields=["workspace", "starter", "-last_activity_at"], name="own_recent"),
             models.Index(
                 fields=["workspace", "-last_activity_at"],
@@ -77,9 +93,11 @@ class Interaction(models.Model):
         # Never the title: the Console names related rows, as when a user is deleted.
         return str(self.pk)
 
-    @property
-    def sole_reader_id(self) -> int | None:
-        return None if self.shared else self.starter_id
+    def readers(self) -> list[int | None]:
+        """Users' ids, where None stands for the whole Workspace."""
+        if not self.shared:
+            return [self.starter_id]
+        return list({self.starter_id, *self.project.readers()}) if self.project else [None]
 
     @property
     def is_processing(self) -> bool:
@@ -134,6 +152,10 @@ class Message(models.Model):
     )
     # The `File.summary` of each.
     attachments = models.JSONField(default=list)
+    # Copies of the passages that its markers stand for, so that they outlive their files.
+    citations = models.JSONField(default=list)
+    # The `name` and `note` of each file that could not be read for this reply.
+    unread = models.JSONField(default=list)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -157,6 +179,11 @@ class Execution(models.Model):
     active = models.BooleanField(default=True)
     # The position of the step whose text is the last thing said, so that it is not said twice.
     last_spoken = models.PositiveIntegerField(null=True)
+    # Settled when the turn begins, so that a run never falls back to other files.
+    reads_project = models.BooleanField(default=False)
+    # What the run was given or found, as citations, and what it could not read.
+    passages = models.JSONField(default=list)
+    unread = models.JSONField(default=list)
 
     class Meta:
         constraints = [

@@ -14,6 +14,7 @@ from apps.flows.models import FlowRun, RunStatus, RunStep, Speech
 from apps.work import drafts
 from apps.work.actions.notifications import mark_read, notify
 from apps.work.actions.turns import HOST, add_message, save_activity, start_turn
+from apps.work.citations import cited_in
 from apps.work.events import announce
 from apps.work.models import (
     Ending,
@@ -95,6 +96,9 @@ class _Projection:
     def _say(self, content: str, role: str = MessageRole.AGENT, **values: Any) -> None:
         interaction, message_id = self._interaction, self._execution.reply_id
         turn = interaction.current_turn
+        if role == MessageRole.AGENT:
+            values["citations"] = cited_in(content, self._execution.passages)
+            values["unread"] = [] if "question" in values else self._execution.unread
         add_message(interaction, id=message_id, turn=turn, role=role, content=content, **values)
         self._execution.last_spoken = None
         self._drop_draft()

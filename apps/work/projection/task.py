@@ -5,7 +5,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from apps.agents.models import AgentVersion
-from apps.files.actions import keep_files
+from apps.files.actions.storing import keep_files
 from apps.flows.engine.moves import AgentJob, Move, Question, Working
 from apps.flows.hosts import RunChange
 from apps.flows.models import FlowRun, RunStatus, RunStep

@@ -2,6 +2,7 @@ from typing import Any
 
 from django.conf import settings
 
+from apps.files.actions.parsing import expire_parsing
 from apps.flows.actions.working import expire_all_leases
 from apps.server.http import listen, serve_http
 from apps.server.install import prepare_install, sole_server
@@ -19,6 +20,7 @@ class Command(web.Command):
             if not settings.REDIS_URL:
                 # No other worker exists, so whatever was in flight need not wait out its lease.
                 expire_all_leases()
+                expire_parsing()
             greeting = self.greeting(listener)
 
             def start_working() -> None:

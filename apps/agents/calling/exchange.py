@@ -1,0 +1,161 @@
+"""What is sent to a model for one reply. It grows with tool calls, and shrinks when refused."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import dropwhile
+from typing import Any
+
+from django.utils.text import Truncator
+from pydantic_ai import messages as said
+from pydantic_ai.exceptions import ModelContextWindowExceededError, ModelHTTPError
+from pydantic_ai.tools import ToolDefinition
+
+from apps.agents.calling.types import Brief, Picture, Utterance
+from apps.core.data import measure
+from apps.core.process import release_database
+from apps.core.schemas import mismatch
+
+MAX_TOOL_ROUNDS = 8
+MAX_CALLS_PER_ROUND = 8
+SMALLEST_USEFUL_HISTORY = 200
+_ABOUT_PICTURES = re.compile("image|vision|multimodal", re.IGNORECASE)
+_ABOUT_TOOLS = re.compile("tool|function", re.IGNORECASE)
+
+
+class Exchange:
+    def __init__(self, brief: Brief, room: int) -> None:
+        used = sum(map(len, [brief.instructions, brief.prompt, *brief.material]))
+        self.brief = replace(brief, history=_latest(brief.history, room - used))
+        self.tokens = (0, 0)
+        self._rounds: list[tuple[said.ModelResponse, list[str | Picture]]] = []
+        self._sees_pictures = True
+        self._is_full = False
+
+    @property
+    def may_call_tools(self) -> bool:
+        return bool(self.brief.tools) and len(self._rounds) < MAX_TOOL_ROUNDS and not self._is_full
+
+    @property
+    def tools(self) -> list[ToolDefinition]:
+        return [
+            ToolDefinition(
+                name=t.name, description=t.description, parameters_json_schema=t.parameters
+            )
+            for t in self.brief.tools
+        ]
+
+    def messages(self) -> list[said.ModelMessage]:
+        brief = self.brief
+        messages: list[said.ModelMessage] = [
+            said.ModelRequest.user_text_prompt(earlier.text)
+            if earlier.speaker == "user"
+            else said.ModelResponse(parts=[said.TextPart(earlier.text)])
+            for earlier in brief.history
+        ]
+        prompt = self._with_pictures("\n\n".join([*brief.material, brief.prompt]), brief.pictures)
+        messages.append(said.ModelRequest([prompt], instructions=brief.instructions))
+        for response, results in self._rounds:
+            parts: list[Any] = [
+                said.ToolReturnPart(
+                    call.tool_name,
+                    result if isinstance(result, str) else "It follows.",
+                    call.tool_call_id,
+                )
+                for call, result in zip(response.tool_calls, results, strict=True)
+            ]
+            if pictures := [result for result in results if isinstance(result, Picture)]:
+                parts.append(self._with_pictures("", pictures))
+            messages += [response, said.ModelRequest(parts, instructions=brief.instructions)]
+        return messages
+
+    def _with_pictures(self, text: str, pictures: Sequence[Picture]) -> said.UserPromptPart:
+        if not pictures:
+            return said.UserPromptPart(text)
+        names = ", ".join(picture.name for picture in pictures)
+        if not self._sees_pictures:
+            return said.UserPromptPart(f"You cannot see the pictures {names}. Say so.\n\n{text}")
+        shown = [said.BinaryContent(p.content, media_type=p.media_type) for p in pictures]
+        return said.UserPromptPart([*shown, f"The pictures are {names}.\n\n{text}"])
+
+    def count(self, response: said.ModelResponse) -> None:
+        usage = response.usage
+        self.tokens = (self.tokens[0] + usage.input_tokens, self.tokens[1] + usage.output_tokens)
+
+    def answer_calls(self, response: said.ModelResponse) -> None:
+        calls = response.tool_calls
+        results = [self._result_of(call) for call in calls[:MAX_CALLS_PER_ROUND]]
+        results += [f"Make at most {MAX_CALLS_PER_ROUND} calls at once."] * (
+            len(calls) - len(results)
+        )
+        self._rounds.append((response, results))
+        release_database()
+
+    def _result_of(self, call: said.ToolCallPart) -> str | Picture:
+        tool = next((tool for tool in self.brief.tools if tool.name == call.tool_name), None)
+        if tool is None:
+            return "There is no such tool."
+        try:
+            measure(arguments := call.args_as_dict(), 100_000)
+        except (ValueError, AssertionError):
+            return "The arguments are not a JSON object of a modest size."
+        fault = mismatch(tool.parameters, arguments)
+        return f"The arguments are wrong: {fault[1]}." if fault else tool.call(arguments)
+
+    def ask_for_less(self, error: Exception) -> bool:
+        """Leaves out what the model may have refused. False if there is nothing more to leave out."""
+        if isinstance(error, ModelContextWindowExceededError):
+            return self._shorten()
+        if not isinstance(error, ModelHTTPError) or error.status_code in (401, 403, 429):
+            return False
+        # No server says beforehand whether its model takes pictures or tools.
+        body, is_refusal = str(error.body), error.status_code in (400, 415, 422)
+        results = [result for _, results in self._rounds for result in results]
+        has_pictures = any(isinstance(one, Picture) for one in [*self.brief.pictures, *results])
+        may_drop_tools = self.brief.tools and not self._rounds
+        names_tools = may_drop_tools and _ABOUT_TOOLS.search(body)
+        if (
+            has_pictures
+            and self._sees_pictures
+            and (_ABOUT_PICTURES.search(body) or (is_refusal and not names_tools))
+        ):
+            self._sees_pictures = False
+        elif names_tools or (may_drop_tools and is_refusal):
+            self.brief = replace(self.brief, tools=())
+        else:
+            return False
+        return True
+
+    def _shorten(self) -> bool:
+        brief = self.brief
+        if brief.history:
+            half = sum(len(earlier.text) for earlier in brief.history) // 2
+            self.brief = replace(brief, history=_latest(brief.history, half))
+        elif len(brief.material) > 1:
+            self.brief = replace(brief, material=brief.material[: len(brief.material) // 2])
+        elif self._rounds:
+            self._rounds.pop()
+            self._is_full = True
+        else:
+            return False
+        return True
+
+
+def _latest(history: Sequence[Utterance], characters: int) -> list[Utterance]:
+    kept: list[Utterance] = []
+    room = characters
+    for earlier in reversed(history):
+        room -= len(earlier.text)
+        if room < 0:
+            break
+        kept.append(earlier)
+    # Many chat templates refuse a conversation that the model opens.
+    whole = list(dropwhile(lambda earlier: earlier.speaker == "agent", reversed(kept)))
+    if whole or characters < SMALLEST_USEFUL_HISTORY:
+        return whole
+    # "Make it shorter" means nothing without the turn before it, however long that was.
+    mark = " [The rest was left out.]"
+    return [
+        replace(earlier, text=Truncator(earlier.text).chars(characters // 2, mark))
+        for earlier in history[-2:]
+    ]

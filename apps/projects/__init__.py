@@ -1,0 +1,1 @@
+"""File spaces, with their members and the Entries that may read them."""

@@ -1,0 +1,28 @@
+import uuid
+
+from django.core.files import File as Content
+from django.utils.translation import gettext as _
+
+from apps.core.errors import Conflict, NotFound
+from apps.files.models import File
+from apps.files.reading import open_file
+from apps.projects.actions.files import add_file
+from apps.work.actions.access import require_starter
+from apps.work.models import Artifact, Task
+from apps.workspaces.models import Membership
+
+EXPORTS = "exports"
+
+
+def save_to_project(member: Membership, task_id: uuid.UUID, artifact_id: uuid.UUID) -> File:
+    """A copy that the Project's members can read. It replaces an export of the same name."""
+    tasks = Task.objects.visible_to(member).filter(pk=task_id)
+    if (artifact := Artifact.objects.filter(task__in=tasks, pk=artifact_id).first()) is None:
+        raise NotFound(_("Not found."))
+    require_starter(member, interaction := artifact.task.interaction)
+    if interaction.project_id is None:
+        raise Conflict(_("This conversation is in no Project."), code="no_project")
+    with open_file(artifact.file) as content:
+        return add_file(
+            member, interaction.project_id, Content(content, artifact.file.name), EXPORTS
+        )

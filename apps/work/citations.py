@@ -1,0 +1,43 @@
+"""The markers in a reply, such as [2], and the passages that they stand for."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from apps.core.markdown import markdown_tree
+from apps.files.models import File
+
+Citation = dict[str, Any]
+MARKER = re.compile(r"[\[\u3010]\^?([0-9]{1,4}(?: ?[,;] ?[0-9]{1,4}){0,20})[\]\u3011]")
+
+
+def numbers_in(marker: re.Match[str]) -> list[int]:
+    return list(map(int, re.findall("[0-9]+", marker[1])))
+
+
+def cited_in(reply: str, passages: Sequence[Citation]) -> list[Citation]:
+    """A number that the run was never given cites nothing, and nor does one inside code."""
+    if not passages:
+        return []
+    texts = (node.content for node in markdown_tree(reply).walk() if node.type == "text")
+    numbers = {n for text in texts for marker in MARKER.finditer(text) for n in numbers_in(marker)}
+    return [passage for passage in passages if passage["number"] in numbers]
+
+
+def without_markers(reply: str, citations: Sequence[Citation]) -> str:
+    """For a later turn, in which the same numbers stand for other passages."""
+    return MARKER.sub("", reply) if citations else reply
+
+
+def note_fates(citations: Sequence[Citation]) -> None:
+    """Sets each one's `fileStatus` to current, replaced or deleted."""
+    places = [citation["reference"] for citation in citations]
+    files = File.objects.filter(
+        scope_id__in={place["scopeId"] for place in places},
+        path__in={place["filePath"] for place in places},
+    )
+    now = {row[:3]: str(row[3]) for row in files.values_list("catalog", "scope_id", "path", "pk")}
+    for citation, place in zip(citations, places, strict=True):
+        found = now.get((place["catalog"], place["scopeId"], place["filePath"]))
+        fates = {None: "deleted", citation["fileId"]: "current"}
+        citation["fileStatus"] = fates.get(found, "replaced")

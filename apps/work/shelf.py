@@ -1,0 +1,91 @@
+"""Which files a conversation may read. Tools, previews and downloads all ask here, every time."""
+
+from dataclasses import dataclass
+
+from django.db.models import Q, QuerySet
+from django.utils.translation import gettext as _
+
+from apps.core.errors import Conflict, Invalid
+from apps.entries.models import EntryVersion
+from apps.files.models import Chunk, File, Scope
+from apps.files.search import search
+from apps.projects.models import Project
+from apps.work.models import Execution, Interaction
+from apps.workspaces.models import Membership
+
+# How many of the latest attachments are searched.
+MAX_SEARCHED_ATTACHMENTS = 200
+
+
+@dataclass(frozen=True)
+class Shelf:
+    interaction: Interaction
+    # The Project's or the Entry's. None once the reader has lost the Project.
+    scope: Scope | None
+
+    @property
+    def attachments(self) -> QuerySet[File]:
+        return self.interaction.files.order_by("-created_at")
+
+    @property
+    def files(self) -> QuerySet[File]:
+        attached = Q(pk__in=self.interaction.files.values("pk"))
+        return File.objects.filter(attached | self.scope.holds if self.scope else attached)
+
+    def search(self, query: str, take: int, within: File | None = None) -> list[Chunk]:
+        if within:
+            places: list[Scope | File] = [within]
+        else:
+            places = [*filter(None, [self.scope]), *self.attachments[:MAX_SEARCHED_ATTACHMENTS]]
+        # The same passage may be both attached and in the Project.
+        distinct = {
+            (c.file.sha256 or c.file_id, c.position): c
+            for c, _ in search(self.files, places, query, take)
+        }
+        return list(distinct.values())
+
+
+def reads_project(version: EntryVersion, project: Project | None) -> bool:
+    if version.project_mode == "preferred" and project:
+        return project.is_connected_to(version.entry_id)
+    return version.project_mode == "required"
+
+
+def require_files(
+    member: Membership | None, version: EntryVersion, project: Project | None
+) -> Scope:
+    """For an Entry that reads the Project. It is refused sooner than given other files."""
+    if project is None:
+        fault = _("This kind of request needs a Project.")
+        raise Invalid(fault, code="project_required", errors={"projectId": [fault]})
+    current = member and Project.objects.filter(pk=project.pk).open_to(member).first()
+    if not current:
+        raise Conflict(_("You no longer have access to the Project."), code="project_unavailable")
+    current.require_ready()
+    if not current.is_connected_to(version.entry_id):
+        message = _("%s is not connected to the Project. The Project's owner can connect it.")
+        raise Conflict(message % version.display_name, code="project_not_connected")
+    return current.scope
+
+
+def shelf_of_run(execution: Execution) -> Shelf:
+    """Raises `Conflict` if the run may no longer read its Project."""
+    interaction = execution.interaction
+    if not execution.reads_project:
+        return Shelf(interaction, interaction.entry_version.scope)
+    places = Membership.objects.filter(user=interaction.starter_id, user__is_active=True)
+    starter = places.filter(workspace=interaction.workspace_id).first()
+    return Shelf(
+        interaction, require_files(starter, interaction.entry_version, interaction.project)
+    )
+
+
+def shelf_of_reader(member: Membership, interaction: Interaction) -> Shelf:
+    """For someone who can see the conversation, and follows a citation in it."""
+    version = interaction.entry_version
+    if not reads_project(version, interaction.project):
+        return Shelf(interaction, version.scope)
+    try:
+        return Shelf(interaction, require_files(member, version, interaction.project))
+    except Conflict:
+        return Shelf(interaction, None)
