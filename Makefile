@@ -8,13 +8,14 @@ run: .venv/runtime-installed
 	@exec $(BIN)/python manage.py serve $(ARGS)
 
 test: install .venv/browser-sought
-	@$(BIN)/python -m compileall -q apps config tests
+	@$(BIN)/python -m compileall -q apps config examples tests
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 install: .venv/tools-installed
 
 # The checks load the settings, which must not touch a real install.
 lint: export WORKPLACE_DATA_DIR := $(CURDIR)/.venv/lint-data
+lint: export WORKPLACE_APPS := examples.cases
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -24,7 +25,7 @@ lint: install
 	$(BIN)/python manage.py makemigrations --check --dry-run
 
 benchmark: install .venv/peers-installed
-	@missed=0; for benchmark in conversation "engine .venv/peers/bin/python" console; do \
+	@missed=0; for benchmark in conversation "engine .venv/peers/bin/python" console projects; do \
 		$(BIN)/python -m benchmarks.$$benchmark || missed=1; done; exit $$missed
 
 .venv/peers-installed: benchmarks/peers.txt | $(BIN)/pip

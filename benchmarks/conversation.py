@@ -111,7 +111,7 @@ def browser_turns(install: Install, server: psutil.Process, turns: int) -> tuple
 
         cpu = []
         for _ in range(turns + 1):
-            page.goto(install.url, wait_until="networkidle")
+            page.goto(f"{install.url}/w/personal", wait_until="networkidle")
             cpu.append(cpu_of(server, turn))
         return cpu[1:], painted[1:], first_page
 

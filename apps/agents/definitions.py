@@ -48,8 +48,9 @@ class ProviderDefinition(Definition):
         return self.type or _CONTRIBUTIONS[self.contribution_id or ""]
 
     @property
-    def address(self) -> tuple[ProviderType, str | None]:
-        return self.provider_type, self.base_url
+    def address(self) -> tuple[ProviderType, str]:
+        """The server that a key goes to, whatever the path on it."""
+        return self.provider_type, "://".join(urlsplit(self.base_url or "")[:2]).lower()
 
     @model_validator(mode="after")
     def _check_type(self) -> Self:

@@ -2,6 +2,7 @@ from functools import cache
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from apps.core.definitions import Metadata
 from apps.core.errors import BadDefinition
@@ -21,7 +22,11 @@ def save_dashboard(metadata: Metadata, definition: DashboardDefinition) -> tuple
     workspace = Workspace.objects.select_for_update().filter(name=definition.workspace).first()
     if workspace is None:
         raise BadDefinition(f"There is no Workspace '{definition.workspace}'.", "workspace")
-    wanted = _placements(metadata.namespace, definition)
+    wanted = _placements(
+        metadata.namespace,
+        definition,
+        Placement.objects.filter(dashboard__workspace=workspace, dashboard__name=metadata.name),
+    )
     other_default = workspace.dashboards.filter(is_default=True).exclude(name=metadata.name)
     if definition.is_default:
         other_default.update(is_default=False)
@@ -77,12 +82,15 @@ def _any_unannounced() -> RepeatedQuery:
     return RepeatedQuery(Dashboard.objects.filter(is_announced=False).values("pk")[:1])
 
 
-def _placements(namespace: str, definition: DashboardDefinition) -> list[tuple[int, str, int]]:
+def _placements(
+    namespace: str, definition: DashboardDefinition, present: QuerySet[Placement]
+) -> list[tuple[int, str, int]]:
     placements: list[tuple[int, str, int]] = []
     for index, placed in enumerate(definition.entries):
         path = ("entries", index)
         entry = Entry.referred_to(placed.namespace or namespace, placed.name, *path)
-        if entry.live_id is None:
+        # One that was unpublished keeps its place, unseen, until it is published again.
+        if entry.live_id is None and not present.filter(entry=entry).exists():
             raise BadDefinition(f"Entry '{entry}' is not published.", *path)
         if any(entry.pk == entry_id for entry_id, _, _ in placements):
             raise BadDefinition(f"Entry '{entry}' is listed twice.", *path)

@@ -5,7 +5,7 @@ from django.db import transaction
 from apps.agents.models import Agent
 from apps.audit.actions import audit
 from apps.core.definitions import Metadata
-from apps.core.errors import BadDefinition, KeyPath, NotFound
+from apps.core.errors import BadDefinition, Conflict, KeyPath, NotFound
 from apps.core.resources import Change
 from apps.entries.definitions import EntryDefinition
 from apps.entries.fit import misfits
@@ -77,6 +77,12 @@ def rollback_entry(entry: Entry, number: int) -> EntryVersion:
         known = f"Its versions are 1 to {numbers[-1]}." if numbers else "It was never published."
         raise NotFound(f"Entry '{entry}' has no version {number}. {known}")
     version = entry.versions.get(number=number)
+    for flow in filter(None, [version.flow_version, version.continuation]):
+        for agent in flow.pinned.values():
+            if agent.model_settings and agent.provider_id is None:
+                raise Conflict(
+                    f"Version {number} cannot run: the provider of '{agent}' was deleted."
+                )
     if entry.live_id != version.pk:
         _make_live(entry, version, "rolled back")
     return version

@@ -1,14 +1,17 @@
 """An Entry with everything that it pins, as plain data: as it is live, and as it would be."""
 
+import json
 from typing import Any
 
 from apps.agents.definitions import AgentDefinition, ModelSettings
 from apps.agents.models import Agent, ModelProfile, ModelProvider
+from apps.core.text import digest_of
 from apps.entries.actions import bound_resource, live_version, resolve_continuation
 from apps.entries.definitions import EntryDefinition
 from apps.entries.models import Entry, EntryVersion
 from apps.flows.actions.publishing import SYSTEM_PREFIX, agents_of
-from apps.flows.models import FlowVersion
+from apps.flows.definitions import FlowDefinition
+from apps.flows.models import Flow, FlowVersion
 
 Parts = dict[str, Any]
 
@@ -16,7 +19,7 @@ Parts = dict[str, Any]
 def parts_of(version: EntryVersion) -> Parts:
     parts = {"Entry": version.spec.as_written()}
     for flow in filter(None, [version.flow_version, version.continuation]):
-        parts |= _as_pinned(flow)
+        parts |= parts_of_flow(flow)
     return parts
 
 
@@ -30,11 +33,27 @@ def parts_if_published(entry: Entry) -> Parts:
         parts |= _refreshed(live_version(bound, False, ()))
     if continuation := resolve_continuation(entry.namespace, draft, False):
         target = draft.behavior.conversation.continuation_target
-        parts |= _as_pinned(continuation) if target and target.version else _refreshed(continuation)
+        parts |= (
+            parts_of_flow(continuation) if target and target.version else _refreshed(continuation)
+        )
     return parts
 
 
-def _as_pinned(flow: FlowVersion) -> Parts:
+def parts_of_draft(flow: Flow) -> Parts:
+    """What publishing the Flow would freeze. Raises `BadDefinition` where that would."""
+    return _refreshed(
+        FlowVersion(namespace=flow.namespace, name=flow.name),
+        FlowDefinition.model_validate(flow.spec.content()),
+    )
+
+
+def digest_of_pins(parts: Parts, own: str = "") -> str:
+    """Of all but the part whose name starts with `own`."""
+    pins = {name: part for name, part in parts.items() if not own or not name.startswith(own)}
+    return digest_of(json.dumps(pins, sort_keys=True))
+
+
+def parts_of_flow(flow: FlowVersion) -> Parts:
     parts = {} if flow.name.startswith(SYSTEM_PREFIX) else {f"Flow {flow}": flow.spec.as_written()}
     for key, agent in sorted(flow.pinned.items()):
         settings = agent.model_settings and ModelSettings.model_validate(agent.model_settings)
@@ -42,10 +61,11 @@ def _as_pinned(flow: FlowVersion) -> Parts:
     return parts
 
 
-def _refreshed(flow: FlowVersion) -> Parts:
-    agents = sorted(agents_of(flow.namespace, flow.spec).items())
+def _refreshed(flow: FlowVersion, draft: FlowDefinition | None = None) -> Parts:
+    definition = draft or flow.spec
+    agents = sorted(agents_of(flow.namespace, definition).items())
     current = {f"Agent {key}": _on_profile(*used) for key, used in agents}
-    return {f"Flow {flow}": flow.spec.as_written(), **current}
+    return {f"Flow {flow}": definition.as_written(), **current}
 
 
 def _on_profile(agent: Agent, profile: ModelProfile | None) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from django.conf import settings
 
 from apps.core.errors import Invalid
 from apps.packs.definitions import PackManifest
-from apps.packs.documents import MAX_FILE_BYTES, Document, ManifestError, read_documents
+from apps.packs.documents import MAX_FILE_BYTES, Allowance, Document, ManifestError, read_documents
 from apps.packs.manifests import read_as
 
 MAX_EXPANDED_BYTES = 16 * 2**20
@@ -112,21 +112,24 @@ def _read(members: Iterator[_Member]) -> Archive:
         advice = f" Use what is inside '{nested[0][:200]}', and not that folder." if nested else ""
         raise Invalid(f"There is no {ROOT_FILE} at the Pack's root.{advice}")
 
-    root, *others = _documents(files[ROOT_FILE])
+    root, *others = _documents(files[ROOT_FILE], allowance := Allowance())
     if others:
         raise ManifestError(others[0].fault((), f"{ROOT_FILE} holds the Pack alone."))
     manifest, documents = read_as(PackManifest, root, root.data), []
+    text_size = 0
     for index, name in enumerate(manifest.definition.resources):
         if (listed := files.pop(_check_path(name), None)) is None:
             cause = f"The Pack has no file '{name[:200]}', or lists it twice."
             raise ManifestError(root.fault(("definition", "resources", index), cause))
-        documents += _documents(listed)
+        if (text_size := text_size + listed.size) > MAX_FILE_BYTES:
+            raise Invalid("A Pack's manifests may hold at most 1 MiB together.")
+        documents += _documents(listed, allowance)
     return Archive(manifest, documents)
 
 
-def _documents(member: _Member) -> list[Document]:
+def _documents(member: _Member, allowance: Allowance) -> list[Document]:
     with member.open() as file:
-        documents = read_documents(member.name, file.read(MAX_FILE_BYTES + 1))
+        documents = read_documents(member.name, file.read(MAX_FILE_BYTES + 1), allowance)
     if not documents:
         raise ManifestError(f"{member.name}:1: The file holds no manifest.")
     return documents

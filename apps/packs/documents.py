@@ -5,12 +5,13 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
-from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.composer import Composer, MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 from ruamel.yaml.scalarbool import ScalarBoolean
@@ -24,7 +25,17 @@ MAX_FILES = 1000
 MAX_DEPTH = 40
 # Counted with aliases expanded, since a few lines of them can stand for billions of values.
 MAX_VALUES = 50_000
+MAX_PARSED = 15_000
+MAX_PARSED_BY_COMMAND = 100_000
 MAX_REPORTED_FAULTS = 50
+
+
+@dataclass
+class Allowance:
+    """Parsing is slow, so what one request or Pack may make us parse is counted as it goes."""
+
+    limit: int = MAX_PARSED
+    used: Iterator[int] = field(default_factory=count)
 
 
 class Fault(str):
@@ -91,16 +102,20 @@ def _files_under(folder: Path) -> Iterator[Path]:
 def read_file(path: Path) -> list[Document]:
     try:
         with path.open("rb") as file:
-            return read_documents(str(path), file.read(MAX_FILE_BYTES + 1))
+            return read_documents(
+                str(path), file.read(MAX_FILE_BYTES + 1), Allowance(MAX_PARSED_BY_COMMAND)
+            )
     except OSError as error:
         raise ManifestError(f"{path}: {error.strerror}.") from error
 
 
-def read_documents(source: str, content: bytes) -> list[Document]:
+def read_documents(
+    source: str, content: bytes, allowance: Allowance | None = None
+) -> list[Document]:
     if len(content) > MAX_FILE_BYTES:
         raise ManifestError(f"{source}: A manifest file may be at most 1 MiB.")
     documents = []
-    for root in _parse(source, content):
+    for root in _parse(source, content, allowance or Allowance()):
         # JSON has no `---`, so a list stands for several documents.
         for item in root if isinstance(root, list) else [root]:
             if item is not None:
@@ -111,8 +126,17 @@ def read_documents(source: str, content: bytes) -> list[Document]:
     return documents
 
 
-def _parse(source: str, content: bytes) -> list[Any]:
+def _parse(source: str, content: bytes, allowance: Allowance) -> list[Any]:
+    class CountingComposer(Composer):
+        def compose_node(self, parent: Any, index: Any) -> Any:
+            if next(allowance.used) > allowance.limit:
+                raise ManifestError(
+                    f"{source}:1: There are more than {allowance.limit:,} keys and values."
+                )
+            return super().compose_node(parent, index)
+
     yaml = YAML()
+    yaml.Composer = CountingComposer
     yaml.max_depth = MAX_DEPTH
     try:
         return list(yaml.load_all(content))
@@ -127,7 +151,15 @@ def _parse(source: str, content: bytes) -> list[Any]:
         line = content[: error.position].count(b"\n") + 1
         cause = "This is not plain UTF-8 text. Save the file as UTF-8."
         raise ManifestError(f"{source}:{line}: {cause}") from error
-    except (ValueError, TypeError, KeyError, IndexError, AssertionError, RecursionError) as error:
+    except (
+        ValueError,
+        TypeError,
+        KeyError,
+        IndexError,
+        AssertionError,
+        RecursionError,
+        OverflowError,
+    ) as error:
         # ruamel.yaml lets these through for an impossible date, a malformed tag and the like.
         raise ManifestError(f"{source}: A value cannot be read: {error}") from error
 

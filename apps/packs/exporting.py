@@ -10,8 +10,10 @@ from apps.core.errors import BadDefinition, NotFound
 from apps.core.text import digest_of
 from apps.dashboards.definitions import DashboardDefinition
 from apps.dashboards.models import Dashboard
+from apps.entries.actions import bound_resource
 from apps.entries.changes import parts_if_published, parts_of
 from apps.entries.models import Entry
+from apps.flows.actions.publishing import agents_of
 from apps.flows.models import Flow, FlowVersion
 from apps.packs.kinds import API_VERSION, KINDS, label_of
 from apps.workspaces.definitions import WorkspaceDefinition
@@ -58,6 +60,12 @@ def revision_of(resource: Any) -> str:
     )
 
 
+def edition_of(resource: Any) -> str:
+    """Also changes with what is only written beside the draft, which an editor must not lose."""
+    beside = [resource.annotations, getattr(resource, "source", "")]
+    return digest_of(json.dumps([revision_of(resource), *beside], sort_keys=True))
+
+
 def resources_named(names: Sequence[str]) -> list[Any]:
     """Each name is `KIND/NAME` or `KIND/SCOPE/NAME`. With none, all that operators authored."""
     if not names:
@@ -102,10 +110,20 @@ def export(resource: Any) -> Iterator[Data]:
         if live := resource.live:
             number = {"version": live.number} if isinstance(resource, Flow) else {}
             yield manifest_of(resource, live.spec.as_written() | number)
+        if _dangles(resource):
+            return
         if not resource.has_unpublished_edits and draft.get("enabled", True):
             return
         draft["publish"] = False
     yield manifest_of(resource, draft)
+
+
+def _dangles(resource: Any) -> bool:
+    """Whether it is an Entry whose draft is bound to something that was deleted."""
+    try:
+        return isinstance(resource, Entry) and not bound_resource(resource.namespace, resource.spec)
+    except BadDefinition:
+        return True
 
 
 def _continued_on(flow: Flow) -> list[FlowVersion]:
@@ -122,6 +140,13 @@ def caveats(resource: Any) -> Iterator[str]:
     if isinstance(resource, Dashboard):
         for placement in resource.placements.filter(entry__live=None):
             yield f"{label}: the unpublished Entry {placement.entry} is left out."
+    if _dangles(resource):
+        yield f"{label}: its draft is left out, since what it is bound to was deleted."
+    if isinstance(resource, Flow) and resource.live:
+        try:
+            agents_of(resource.namespace, resource.live.spec)
+        except BadDefinition as fault:
+            yield f"{label}: `apply` will refuse it. {fault}"
     if isinstance(resource, Entry) and (live := resource.live):
         as_published = Entry(namespace=resource.namespace, definition=live.definition)
         try:

@@ -24,6 +24,16 @@ def cited_in(reply: str, passages: Sequence[Citation]) -> list[Citation]:
     return [passage for passage in passages if passage["number"] in numbers]
 
 
+def claim_before(reply: str, number: int) -> str:
+    """The sentence, or the table's row, in which that number is first cited."""
+    for marker in MARKER.finditer(reply):
+        if number in numbers_in(marker):
+            before = reply[max(marker.start() - 500, 0) : marker.start()].rstrip(". ")
+            claim = MARKER.sub("", re.split(r"\n|[.!?]\s", before)[-1])
+            return claim + reply[marker.end() :].partition("\n")[0] * claim.startswith("|")
+    return ""
+
+
 def without_markers(reply: str, citations: Sequence[Citation]) -> str:
     """For a later turn, in which the same numbers stand for other passages."""
     return MARKER.sub("", reply) if citations else reply

@@ -158,7 +158,7 @@ class Research:
     def _list(self, shelf: Shelf, most: int = LISTED_BY_TOOL) -> str:
         files = list(shelf.files.order_by("catalog", "path")[: most + 1])
         lines = [
-            f"- {_place_of(file)} (file_id {file.pk}, {file.chunk_count} passages) {file.parse_note}".rstrip()
+            f"- {_place_of(file)} (file_id {file.pk}) {file.parse_note}".rstrip()
             for file in files[:most]
         ]
         more = ["There are more, which a search reaches."] * (len(files) > most)

@@ -32,4 +32,8 @@ def _said(interaction: Interaction, message: Message) -> list[str]:
     if message.role == MessageRole.USER:
         speaker = interaction.starter.username
     files = [_("Attached: %s") % literal(file["name"]) for file in message.attachments]
-    return [f"## {literal(speaker)}", answer_words(message), *files]
+    sources = [
+        literal(f"[{cited['number']}] {cited['fileName']}, {cited['locator']}".rstrip(", "))
+        for cited in message.citations
+    ]
+    return [f"## {literal(speaker)}", answer_words(message), *files, *sources]

@@ -11,6 +11,8 @@ from apps.work.models import PendingAction, QuestionKind
 # No Entry field can have a name with a colon in it.
 ATTACHMENTS = "page:attachments"
 ZONE = "page:zone"
+PROJECT = "page:project"
+CONNECT = "page:connect"
 
 
 def zone_of(data: Any) -> ZoneInfo | None:
@@ -20,11 +22,19 @@ def zone_of(data: Any) -> ZoneInfo | None:
         return None
 
 
+def uuid_in(text: str | None) -> uuid.UUID | None:
+    try:
+        return uuid.UUID(text or "")
+    except ValueError:
+        return None
+
+
 class SendIds(forms.Form):
     """Allocated when the page is drawn, so that sending the same form twice sends once."""
 
     interaction = forms.UUIDField(initial=uuid.uuid4, widget=forms.HiddenInput)
     message = forms.UUIDField(initial=uuid.uuid4, widget=forms.HiddenInput)
+    project = forms.UUIDField(initial=uuid.uuid4, widget=forms.HiddenInput)
 
     def __init__(self, data: Any = None) -> None:
         super().__init__(data, prefix="ids:", auto_id=False)
@@ -60,3 +70,13 @@ class AnswerForm(forms.Form):
 class ChangeForm(forms.Form):
     title = forms.CharField(required=False, strip=False)
     shared = forms.NullBooleanField()
+
+
+class ProjectForm(forms.Form):
+    """What is missing or too long is for the action to say."""
+
+    name = forms.CharField(required=False)
+    path = forms.CharField(required=False, max_length=1000)
+    entry = forms.CharField(required=False, max_length=300)
+    username = forms.CharField(required=False, max_length=150)
+    id = forms.UUIDField(required=False)

@@ -10,6 +10,7 @@ from typing import Any
 
 from apps.entries.definitions import FILE_TYPES
 from apps.entries.forms import as_text
+from apps.projects.models import Project
 from apps.work import drafts
 from apps.work.actions.conversations import follow_up_refusal
 from apps.work.models import Interaction, Message, MessageRole, Task, TaskStatus
@@ -141,8 +142,17 @@ def page_from(member: Membership, interaction: Interaction, first: int) -> dict[
         "retry_after": _last_message_id(turns, interaction) if retryable else None,
         "closed_because": follow_up_refusal(member, interaction),
         "cause": latest.run.error_cause if member.is_operator else "",
+        "project": (project := _listed_project(member, interaction)),
+        "may_export": is_starter and project and project.is_writable,
+        "reads_project": latest.reads_project,
         **_progress(interaction),
     }
+
+
+def _listed_project(member: Membership, interaction: Interaction) -> Project | None:
+    if interaction.project_id is None:
+        return None
+    return Project.objects.filter(pk=interaction.project_id).visible_to(member).first()
 
 
 def _last_message_id(turns: list[Turn], interaction: Interaction) -> uuid.UUID | None:

@@ -5,7 +5,9 @@ from apps.workplace.views import (
     conversations,
     dashboards,
     notifications,
+    projects,
     setup,
+    sources,
     styles,
     tasks,
     writing,
@@ -13,6 +15,7 @@ from apps.workplace.views import (
 
 _CONVERSATION = "interactions/<uuid:interaction>"
 
+_PROJECT = "projects/<uuid:project>"
 _in_workspace = [
     path("d/<name:dashboard>", dashboards.dashboard, name="dashboard"),
     path("entries/<name:namespace>/<name:entry>", dashboards.entry, name="entry"),
@@ -31,6 +34,23 @@ _in_workspace = [
     path(f"{_CONVERSATION}/change", writing.change, name="change"),
     path(f"{_CONVERSATION}/delete", writing.delete, name="delete"),
     path(f"{_CONVERSATION}/seen", notifications.seen, name="seen"),
+    path(f"{_CONVERSATION}/sources/<uuid:message>/<int:number>", sources.source, name="source"),
+    path(f"{_CONVERSATION}/files/<uuid:file>", sources.preview, name="conversation-file"),
+    path(
+        f"{_CONVERSATION}/files/<uuid:file>/content", sources.content, name="conversation-download"
+    ),
+    path("projects", projects.create, name="project-create"),
+    path(_PROJECT, projects.detail, name="project"),
+    path(f"{_PROJECT}/change", projects.change, name="project-change"),
+    path(f"{_PROJECT}/enter", projects.enter, name="project-enter"),
+    path(f"{_PROJECT}/files", projects.files, name="project-files"),
+    path(f"{_PROJECT}/files/<uuid:file>", projects.preview, name="project-file"),
+    path(f"{_PROJECT}/files/<uuid:file>/delete", projects.discard, name="project-discard"),
+    path(
+        "tasks/<uuid:task>/artifacts/<uuid:artifact>/save",
+        writing.save_artifact,
+        name="save-artifact",
+    ),
     path("tasks", tasks.index, name="tasks"),
     path("tasks/<uuid:task>", tasks.detail, name="task"),
     path("tasks/<uuid:task>/state", tasks.state, name="task-state"),

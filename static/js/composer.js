@@ -25,6 +25,11 @@ export function restore(form) {
   for (const control of controlsOf(form)) {
     if (control.type === "checkbox") {
       control.checked = values.getAll(control.name).includes(control.value);
+    } else if (control.name === "page:project") {
+      // A Project that was just chosen, or that is gone, is not put back.
+      const isOffered = [...control.options].some((option) => option.value === values.get(control.name));
+      const hasText = values.get(primaryOf(form)?.name);
+      if (isOffered && hasText && !("explicit" in control.dataset)) control.value = values.get(control.name);
     } else if (values.has(control.name)) {
       control.value = values.get(control.name);
     }
@@ -37,6 +42,18 @@ document.addEventListener("htmx:beforeSend", ({ target: form }) => {
   if (!form.dataset.draft) return;
   keep(form);
   submitted.set(form, primaryOf(form)?.value);
+});
+
+// An answer that comes while the next page is loading must not draw itself and pull the user back.
+let isLeaving = false;
+addEventListener("beforeunload", () => (isLeaving = true));
+for (const sign of ["pageshow", "htmx:beforeSend"]) addEventListener(sign, ({ target }) => {
+  if (sign === "pageshow" || target.dataset.draft) isLeaving = false;
+});
+document.addEventListener("htmx:beforeOnLoad", (event) => {
+  if (!isLeaving || !event.target.matches(".entry-form")) return;
+  event.preventDefault();
+  if (event.detail.xhr.status === 200) htmx.trigger(event.target, "sent");
 });
 
 document.addEventListener("sent", ({ target: form }) => {

@@ -3,7 +3,7 @@
 import { restore } from "./composer.js";
 import { connect } from "./hub.js";
 import "./notices.js";
-import { localiseTimes, markSeen, markSeenIfUnread, showCounts } from "./page.js";
+import { localiseTimes, markSeen, markSeenIfUnread, rememberPlace, showCounts } from "./page.js";
 import * as thread from "./thread.js";
 
 const POLL_MS = 1500;
@@ -20,6 +20,8 @@ const ANYWHERE = {
   NotificationUpdated: ["notifications"],
   PendingActionResolved: ["notifications"],
   DashboardChanged: ["dashboard"],
+  ProjectChanged: ["conversations", "project"],
+  ProjectRemoved: ["conversations", "project"],
 };
 const IF_OPEN = {
   InteractionUpdated: ["task"],
@@ -63,6 +65,7 @@ function setUp(wasSwappedIn) {
   localiseTimes(app());
   restoreForms(app());
   focusIn(app());
+  rememberPlace();
   showCounts();
   markSeenIfUnread();
   thread.watch(wasSwappedIn);
@@ -78,6 +81,9 @@ function noteMissed(name, { interactionId, status }) {
 function onEvent(name, event) {
   refetch(ANYWHERE[name]);
   if (name === "UnreadNotificationCountChanged") showCounts(event.count);
+  if (event.projectId && event.projectId === document.getElementById("recent").dataset.project) {
+    thread.refresh();
+  }
   if (!event.interactionId) return;
   if (event.interactionId !== app().dataset.interaction) return noteMissed(name, event);
   refetch(IF_OPEN[name]);
@@ -127,7 +133,10 @@ document.addEventListener("htmx:load", ({ target }) => {
   }
   localiseTimes(target);
   restoreForms(target);
-  if (target.matches(".entry-form")) focusIn(target);
+  if (target.matches(".entry-form")) {
+    focusIn(target);
+    rememberPlace();
+  }
   if (target.id === "counts") showCounts();
 });
 document.addEventListener("changed", () => {

@@ -5,6 +5,10 @@ import { complain } from "./notices.js";
 
 const template = document.getElementById("chosen-file");
 const PICKER = "[data-uploads]";
+// A browser has six connections to a server, and the page needs some of them.
+const AT_ONCE = 3;
+const waiting = [];
+let sending = 0;
 
 const formOf = (picker) => document.getElementById(picker.dataset.form) ?? picker.closest("form");
 const pickersOf = (form) => [...document.querySelectorAll(PICKER)].filter((p) => formOf(p) === form);
@@ -45,8 +49,21 @@ function fail(chip, reason) {
 
 function upload(picker, file) {
   const chip = addChip(picker, file.name);
-  const { address, limit, tooLarge, failed } = template.dataset;
+  const { limit, tooLarge } = template.dataset;
   if (file.size > limit * 2 ** 20) return fail(chip, tooLarge);
+  waiting.push([picker, chip, file]);
+  sendWaiting();
+}
+
+function sendWaiting() {
+  while (sending < AT_ONCE && waiting.length) {
+    const [picker, chip, file] = waiting.shift();
+    if (chip.isConnected) send(picker, chip, file);
+  }
+}
+
+function send(picker, chip, file) {
+  const { address, failed } = template.dataset;
   const request = (chip.request = new XMLHttpRequest());
   const body = new FormData();
   body.append("file", file);
@@ -56,13 +73,23 @@ function upload(picker, file) {
   request.onerror = () => fail(chip, failed);
   request.onload = () => {
     const answer = request.response;
-    if (request.status === 201) settle(picker, chip, answer.id, answer.name);
-    else fail(chip, answer?.errors?.file?.[0] ?? answer?.detail ?? failed);
+    if (request.status !== 201) return fail(chip, answer?.errors?.file?.[0] ?? answer?.detail ?? failed);
+    if (!picker.dataset.address) return settle(picker, chip, answer.id, answer.name);
+    // It went straight to a Project, whose list now shows it.
+    chip.remove();
+    htmx.trigger(document.body, "project-changed");
   };
-  request.open("POST", address);
+  request.onloadend = () => {
+    sending--;
+    sendWaiting();
+  };
+  request.open("POST", picker.dataset.address ?? address);
   request.setRequestHeader("X-CSRFToken", document.getElementById("app").dataset.csrf);
+  sending++;
   request.send(body);
 }
+
+addEventListener("beforeunload", (event) => sending && event.preventDefault());
 
 function take(picker, files) {
   if (!picker.querySelector("[type=file]").multiple && files.length) {

@@ -28,11 +28,13 @@ def opened(admin):
     """What a browser would send from an editing page that was left as it came."""
 
     def open_(of):
-        form = admin.get(console_url(of, "add" if isinstance(of, type) else "")).context["form"]
+        page = admin.get(console_url(of, "add" if isinstance(of, type) else "")).context
+        form = page["form"]
         forms = [form]
         for rows in getattr(form, "rows", ()):
             forms += [rows.formset.management_form, *rows.formset]
         values = {field.html_name: field.value() for one in forms for field in one}
+        values["pins"] = page["pins"]
         return {
             name: value
             for name, value in values.items()

@@ -30,7 +30,7 @@ def test_saving_a_form_untouched_changes_nothing(company, stub, admin, opened):
         {
             "name": "m",
             "type": "multiChoice",
-            "options": ["a", {"value": "b", "label": "B"}],
+            "options": ["a", {"value": "b", "label": "B"}, "x | y"],
             "defaultValue": ["a", "b"],
         },
         {"name": "f", "type": "file", "validation": {"allowedExtensions": [".pdf"]}},
@@ -108,8 +108,10 @@ def test_an_edited_agent_shows_as_a_difference_and_only_that_is_published(admin,
 
 
 def test_rolling_back_restores_the_old_agent_and_keeps_the_draft(admin, ann, opened, stub, entry):
+    typed = opened(entry) | {"display_name": "Second", "publish": ""}
     apply(manifest("Agent", entry.name, instructions="New."))
-    admin.post(console_url(entry), opened(entry) | {"display_name": "Second", "publish": ""})
+    assert "changed while you were editing" in told(admin.post(console_url(entry), typed))
+    admin.post(console_url(entry), opened(entry) | {"publish": ""})
     assert "-displayName: Second" in admin.get(console_url(entry, "compare"), {"number": 1}).text
     admin.post(console_url(entry, "rollback"), {"number": 1})
 
@@ -189,7 +191,10 @@ def test_a_key_is_used_and_never_stored_plain_shown_or_sent_elsewhere(
     )
     assert "a-secret-key" not in provider.sealed_key
 
-    admin.post(console_url(provider), opened(provider) | {"base_url": stub.url + "/"})
+    admin.post(
+        console_url(provider),
+        opened(provider) | {"base_url": stub.url.replace("127.0.0.1", "localhost")},
+    )
     ann.start(provider.name, marker)
     assert [call["key"] for call in stub.calls(marker)] == ["a-secret-key", "none"]
 

@@ -116,3 +116,8 @@ def test_deleting_a_user_names_none_of_their_conversations(company, ann, admin):
 
 def test_only_staff_get_in(ann):
     assert ann.django_client().get("/console/", follow=True).status_code == 403
+
+
+def test_a_user_is_not_renamed_to_anothers_name_in_other_letters(company, ann, admin):
+    typed = {"username": company.person().user.username.upper(), "is_active": "on"}
+    assert "Another user has this name" in admin.post(console_url(ann.user), typed).text

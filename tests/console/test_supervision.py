@@ -44,6 +44,7 @@ def test_why_a_task_failed_is_shown_and_what_was_said_is_not(company, ann, staff
     others = [client.get(console_url(model)).text for model in (Task, FlowRun)]
     assert secret not in str([page, runs, others, watcher.listed(api)])
     assert watcher.listed(api, search=secret) == []
+    assert client.get(console_url(FlowRun), {"input__prompt": secret}).status_code == 400
     assert client.post(page_of(conversation, "reveal")).status_code == 403
     assert (
         watcher.get(f"{api}/{conversation.task_id}", params={"content": "true"}).status_code == 403

@@ -113,6 +113,7 @@ def test_json_escapes_for_an_emoji_are_one_character():
     [
         (GOOD.encode("cp1252"), "a:5: This is not plain UTF-8"),
         (b"#" * (2**20 + 1), "at most 1 MiB"),
+        (rb'a: "\UFFFFFFFF"', "cannot be read"),
         (b"a: " + b"[" * 500 + b"]" * 500, "nested more than"),
         (
             b"a0: &a0 [1]\n"
@@ -120,7 +121,7 @@ def test_json_escapes_for_an_emoji_are_one_character():
             "too large",
         ),
     ],
-    ids=["Windows-1252", "size", "depth", "aliases"],
+    ids=["Windows-1252", "size", "escape", "depth", "aliases"],
 )
 def test_a_file_past_a_limit_is_refused(content, cause):
     with pytest.raises(ManifestError, match=cause):

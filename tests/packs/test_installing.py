@@ -101,6 +101,7 @@ BAD = {
     "at most 128 files": lambda name: pack_files(name) | {str(n): "" for n in range(128)},
     "16 MiB expanded": lambda name: pack_files(name) | {"zeros": bytes(2**24)},
     "8 MiB zipped": lambda name: pack_files(name) | {zipfile.ZipInfo("stored"): bytes(2**23)},
+    "15,000 keys and values": lambda name: pack_files(name) | {"parts/0.yaml": "- 1\n" * 20_000},
     "inside 'top'": lambda name: {f"top/{path}": text for path, text in pack_files(name).items()},
     "no file 'parts/0.yaml'": lambda name: {"pack.yaml": pack_files(name)["pack.yaml"]},
     "no ToolProvider": holding("ToolProvider"),

@@ -103,7 +103,7 @@ class Exchange:
         return f"The arguments are wrong: {fault[1]}." if fault else tool.call(arguments)
 
     def ask_for_less(self, error: Exception) -> bool:
-        """Leaves out what the model may have refused. False if there is nothing more to leave out."""
+        """Leaves out what the model may have refused. False if there is no more to leave out."""
         if isinstance(error, ModelContextWindowExceededError):
             return self._shorten()
         if not isinstance(error, ModelHTTPError) or error.status_code in (401, 403, 429):

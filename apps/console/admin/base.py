@@ -60,6 +60,10 @@ class ConsoleAdmin(ModelAdmin):
 
         return guarded
 
+    def lookup_allowed(self, lookup: str, value: Any, request: HttpRequest | None = None) -> bool:
+        """Django allows any of a model's own fields, by which private text could be guessed."""
+        return lookup in [f"{name}{kind}" for name in self.list_filter for kind in ("", "__exact")]
+
     def require(self, request: HttpRequest, *any_of: str) -> None:
         if not any(getattr(self, f"has_{name}_permission")(request) for name in any_of):
             raise PermissionDenied

@@ -1,11 +1,12 @@
 """Entries, Dashboards and Workspaces."""
 
-import json
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
+from django.core.paginator import Paginator
 from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -21,7 +22,7 @@ from apps.console.forms.entries import ROLES, DashboardForm, EntryForm, Workspac
 from apps.console.forms.fields import choice
 from apps.console.navigation import console_url
 from apps.core.errors import Conflict, Forbidden, Invalid, Refusal
-from apps.core.text import digest_of, make_storable
+from apps.core.text import make_storable
 from apps.dashboards.models import Dashboard
 from apps.entries import forms as workplace_forms
 from apps.entries.actions import (
@@ -31,7 +32,7 @@ from apps.entries.actions import (
     rollback_entry,
     unpublish_entry,
 )
-from apps.entries.changes import Parts, parts_if_published, parts_of
+from apps.entries.changes import digest_of_pins, parts_if_published, parts_of
 from apps.entries.dependencies import dependencies_of
 from apps.entries.models import Entry, EntryVersion
 from apps.packs.documents import ManifestError
@@ -80,10 +81,6 @@ class PlacingForm(forms.Form):
         field.label_from_instance = lambda board: f"{board.workspace} / {board}"
 
 
-def _digest(parts: Parts) -> str:
-    return digest_of(json.dumps(parts, sort_keys=True))
-
-
 @admin.register(Entry)
 class EntryAdmin(PreviewingAdmin):
     editor = EntryForm
@@ -124,12 +121,13 @@ class EntryAdmin(PreviewingAdmin):
     def panels(self, request: HttpRequest, resource: Any) -> Context:
         if resource is None:
             return {}
+        versions = resource.versions.select_related("flow_version").order_by("-number")
+        flow = resource.live and resource.live.flow_version.flow
         context = {
             "state": state_of(resource),
             "dependencies": dependencies_of(resource),
-            "versions": resource.versions.select_related("flow_version").order_by("-number")[
-                :LISTED_VERSIONS
-            ],
+            "versions": Paginator(versions, LISTED_VERSIONS).get_page(request.GET.get("page")),
+            "flow_ahead": flow if flow and flow.has_unpublished_edits else None,
             "placing": PlacingForm(),
             "files": resource.scope.files.order_by("path"),
         }
@@ -138,7 +136,12 @@ class EntryAdmin(PreviewingAdmin):
         except Refusal as refusal:
             return context | {"obstacle": refusal}
         changes = differences(parts_of(resource.live), pending) if resource.live else []
-        return context | {"changes": changes, "reviewed": _digest(pending)}
+        return context | {"changes": changes, "reviewed": digest_of_pins(pending)}
+
+    def pins_of(self, resource: Any) -> str:
+        with suppress(Refusal):
+            return digest_of_pins(parts_if_published(resource), "Entry") if resource else ""
+        return ""
 
     def publish_saved(self, request: HttpRequest, resource: Any) -> None:
         version, changed = publish_entry(resource)
@@ -148,7 +151,7 @@ class EntryAdmin(PreviewingAdmin):
     @transaction.atomic
     def publish(self, request: HttpRequest, entry: Entry) -> HttpResponse:
         entry = Entry.objects.select_for_update().get(pk=entry.pk)
-        if request.POST.get("reviewed") != _digest(parts_if_published(entry)):
+        if request.POST.get("reviewed") != digest_of_pins(parts_if_published(entry)):
             raise Conflict("Something changed after you opened this page. Review it again.")
         self.publish_saved(request, entry)
         return redirect(console_url(entry))

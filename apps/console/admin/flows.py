@@ -13,14 +13,15 @@ from unfold.decorators import display
 from apps.console import actions
 from apps.console.admin.base import Context, number_in
 from apps.console.admin.resources import ResourceAdmin, state_of
-from apps.console.diffs import differences
+from apps.console.diffs import Diff, differences
 from apps.console.drawing import draw
 from apps.console.forms.fields import text
 from apps.console.forms.flows import FlowForm, faults_by_line, read_flow
 from apps.console.models import Trial
 from apps.console.navigation import console_url
 from apps.console.supervision import describe_run, standing_of, steps_of
-from apps.core.errors import Conflict, Invalid
+from apps.core.errors import BadDefinition, Conflict, Invalid
+from apps.entries.changes import Parts, digest_of_pins, parts_of_draft, parts_of_flow
 from apps.entries.models import Entry
 from apps.files.models import File
 from apps.files.reading import download
@@ -29,7 +30,6 @@ from apps.flows.definitions import FlowDefinition
 from apps.flows.engine.moves import Question
 from apps.flows.models import Flow
 from apps.packs.documents import ManifestError, read_documents
-from apps.packs.exporting import revision_of
 
 LISTED_VERSIONS = 20
 
@@ -72,7 +72,10 @@ class FlowAdmin(ResourceAdmin):
     def state(self, flow: Flow) -> str:
         if flow.is_system or flow.live is None:
             return "System" if flow.is_system else "Unpublished"
-        return "Changed" if flow.has_unpublished_edits else "Live"
+        return "Changed" if _changes(flow) else "Live"
+
+    def pins_of(self, resource: Any) -> str:
+        return digest_of_pins(_draft_parts(resource), "Flow") if resource else ""
 
     def version(self, flow: Flow) -> str | None:
         return flow.live.number if flow.live else None
@@ -81,14 +84,10 @@ class FlowAdmin(ResourceAdmin):
         context: Context = {"trying": TrialForm(label_suffix="", use_required_attribute=False)}
         if resource is None:
             return context
-        if resource.live:
-            draft = FlowDefinition.model_validate(resource.spec.content()).as_written()
-            context["changes"] = differences(
-                {"Flow": resource.live.spec.as_written()}, {"Flow": draft}
-            )
         return context | {
             "state": self.state(resource),
-            "reviewed": revision_of(resource),
+            "changes": _changes(resource),
+            "reviewed": digest_of_pins(_draft_parts(resource)),
             "versions": resource.versions.order_by("-pk")[:LISTED_VERSIONS],
         }
 
@@ -101,7 +100,7 @@ class FlowAdmin(ResourceAdmin):
             messages.info(request, f"People get it when you publish {', '.join(names)}.")
 
     def publish(self, request: HttpRequest, flow: Flow) -> HttpResponse:
-        if flow.is_system or request.POST.get("reviewed") != revision_of(flow):
+        if flow.is_system or request.POST.get("reviewed") != digest_of_pins(_draft_parts(flow)):
             raise Conflict("Something changed after you opened this page. Review it again.")
         self.publish_saved(request, flow)
         return redirect(console_url(flow))
@@ -169,6 +168,17 @@ class FlowAdmin(ResourceAdmin):
             else None,
         }
         return self.fragment(request, "_trial.html", context)
+
+
+def _draft_parts(flow: Flow) -> Parts:
+    try:
+        return parts_of_draft(flow)
+    except BadDefinition:
+        return {f"Flow {flow}": flow.spec.as_written()}
+
+
+def _changes(flow: Flow) -> Diff:
+    return differences(parts_of_flow(flow.live), _draft_parts(flow)) if flow.live else []
 
 
 def _own_trial(request: HttpRequest) -> Trial:

@@ -27,11 +27,28 @@ def _is_superuser(request: HttpRequest) -> bool:
     return bool(getattr(request.user, "is_superuser", False))
 
 
+class UserForm(unfold_forms.UserChangeForm):
+    def clean(self) -> dict[str, Any]:
+        given, stored = super().clean(), self.instance
+        others = User.objects.exclude(pk=stored.pk)
+        # Sign-in ignores case, so two such names would lock each other out.
+        if others.filter(username__iexact=given.get("username", "")).exists():
+            self.add_error("username", "Another user has this name.")
+        stays = given.get("is_active") and given.get("is_staff") and given.get("is_superuser")
+        if (
+            stored.is_superuser
+            and not stays
+            and not others.filter(is_superuser=True, is_active=True)
+        ):
+            self.add_error(None, "This is the last administrator. Make another one first.")
+        return dict(given)
+
+
 @admin.register(User)
 class UserAdmin(auth_admin.UserAdmin, ModelAdmin):
     """Only a superuser grants rights or edits staff, or anyone could take every permission."""
 
-    form = unfold_forms.UserChangeForm
+    form = UserForm
     add_form = unfold_forms.UserCreationForm
     change_password_form = unfold_forms.AdminPasswordChangeForm
     list_display = ["username", "email", "is_active", "is_staff", "last_login"]

@@ -6,19 +6,19 @@ from typing import Any, ClassVar
 from django.contrib import admin, messages
 from django.db import transaction
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from apps.console.admin.base import ConsoleAdmin, Context
 from apps.console.diffs import differences
 from apps.console.navigation import console_url
-from apps.core.errors import Refusal
+from apps.core.errors import Conflict, Refusal
 from apps.entries.changes import parts_if_published, parts_of
 from apps.entries.dependencies import entries_using
 from apps.entries.models import Entry
 from apps.packs.actions.applying import DraftChanged, save_draft
 from apps.packs.actions.deleting import delete_resources
-from apps.packs.exporting import definition_of, revision_of
+from apps.packs.exporting import definition_of, edition_of
 from apps.packs.kinds import label_of
 
 
@@ -53,20 +53,25 @@ class ResourceAdmin(ConsoleAdmin):
         self, request: HttpRequest, object_id: str | None = None, *args: Any, **options: Any
     ) -> HttpResponse:
         self.require(request, *(["view_or_change"] if object_id else ["add"]))
-        resource = self.row(request, object_id)
+        resource = self.get_object(request, object_id) if object_id else None
         context: Context = {}
+        if object_id and resource is None:
+            # Deleted meanwhile. What was typed can still be saved as a new one.
+            if request.method != "POST" or not self.has_add_permission(request):
+                raise Http404
+            context["was_deleted"] = True
         may_save = resource is None or self.has_change_permission(request, resource)
         posted = request.POST.copy() if request.method == "POST" else None
         form = self.editor(posted, resource, request.user, initial=request.GET.dict())
         if posted is not None and not may_save:
             self.require(request)
-        if form.is_valid():
+        if not context and form.is_valid():
             try:
                 return self._save(request, form)
             except DraftChanged as conflict:
                 form.refuse(conflict)
                 # Having seen the difference, they may save over it.
-                form.data["revision"] = revision_of(conflict.resource)
+                form.data["revision"] = edition_of(conflict.resource)
                 theirs, yours = definition_of(conflict.resource), form.manifest().definition
                 title = "From what is saved now to your version"
                 context["conflict"] = differences(
@@ -79,6 +84,7 @@ class ResourceAdmin(ConsoleAdmin):
             "original": resource,
             "form": form,
             "may_save": may_save,
+            "pins": request.POST.get("pins", self.pins_of(resource)),
             "may_publish": self.publishes and self.has_change_permission(request, resource),
             "may_delete": resource and self.has_delete_permission(request, resource),
             "users": [(entry, state_of(entry)) for entry in entries_using(resource)],
@@ -89,12 +95,19 @@ class ResourceAdmin(ConsoleAdmin):
     def _save(self, request: HttpRequest, form: Any) -> HttpResponse:
         # Only the add page creates, and it never overwrites.
         revision = (form.cleaned_data["revision"] or "unknown") if form.resource else ""
+        is_as_seen = request.POST.get("pins", "") == self.pins_of(form.resource)
         with transaction.atomic():
             saved = save_draft(form.manifest(), revision)
             form.after_saving(saved)
         messages.success(request, f"Saved {label_of(saved)}.")
+        if getattr(form.resource, "sealed_key", "") and not saved.sealed_key:
+            messages.warning(request, "It no longer has a stored key.")
         if "publish" in request.POST and self.publishes and self.has_change_permission(request):
             try:
+                if not is_as_seen:
+                    raise Conflict(
+                        "What it pins changed while you were editing. Review that first."
+                    )
                 self.publish_saved(request, saved)
             except Refusal as refusal:
                 messages.error(request, f"It was not published. {refusal}")
@@ -103,6 +116,10 @@ class ResourceAdmin(ConsoleAdmin):
     def panels(self, request: HttpRequest, resource: Any) -> Context:
         """More context for the editing page."""
         return {}
+
+    def pins_of(self, resource: Any) -> str:
+        """A digest of what publishing would take along with the draft."""
+        return ""
 
     def publish_saved(self, request: HttpRequest, resource: Any) -> None:
         raise NotImplementedError

@@ -70,11 +70,16 @@ class Lines(TextField):
 
 class Options(Lines):
     def shown(self, items: list[Any]) -> str:
-        return "\n".join(" | ".join(filter(None, [o["value"], o["label"]])) for o in items)
+        return "\n".join(
+            " | ".join(filter(None, [o["value"].replace(" | ", " || "), o["label"]])) for o in items
+        )
 
     def clean(self, value: Any) -> Any:
         parts = (line.partition(" | ") for line in super().clean(value) or ())
-        return [{"value": value.strip(), "label": label.strip()} for value, _, label in parts]
+        return [
+            {"value": value.strip().replace(" || ", " | "), "label": label.strip()}
+            for value, _, label in parts
+        ]
 
 
 class Schema(forms.JSONField):

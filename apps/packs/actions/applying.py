@@ -15,7 +15,7 @@ from apps.entries.models import Entry
 from apps.flows.actions.publishing import publish_flow
 from apps.flows.models import Flow
 from apps.packs.documents import Document, ManifestError, manifest_files, read_file
-from apps.packs.exporting import revision_of
+from apps.packs.exporting import edition_of
 from apps.packs.kinds import KINDS
 from apps.packs.manifests import Manifest, check_documents
 from apps.workspaces.models import Workspace
@@ -49,7 +49,10 @@ def apply_manifests(manifests: list[Manifest], *, dry_run: bool = False) -> list
     """All or nothing. Returns a line for each resource, saying what became of it."""
     report = []
     for manifest in manifests:
+        had_key = manifest.kind == "ModelProvider" and getattr(stored(manifest), "sealed_key", "")
         resource, change = _save(manifest)
+        if had_key and not resource.sealed_key:
+            report.append(f"{manifest}: its server changed, so its stored key was removed")
         with manifest.document.placing_faults():
             number = _publish(resource)
         report.append(f"{manifest}: {change}" + f", published as version {number}" * bool(number))
@@ -63,7 +66,7 @@ def save_draft(manifest: Manifest, revision: str) -> Any:
     current = stored(manifest)
     if current and not revision:
         raise ManifestError(manifest.document.fault(("metadata", "name"), "This name is taken."))
-    if current and revision != revision_of(current):
+    if current and revision != edition_of(current):
         raise DraftChanged(current)
     return _save(manifest)[0]
 

@@ -46,11 +46,13 @@ def install_pack(
     refs = {binding.name: _ref(binding, pack.bindings.get(binding.name)) for binding in bindings}
     manifests = check_documents(_bound(document, pack, refs) for document in archive.documents)
 
-    report = [note for manifest in manifests if (note := _check_place(manifest, pack, replacing))]
+    report = [note for manifest in manifests if (note := _check_place(manifest, pack, not is_new))]
     earlier = resources_of(pack)
+    edited = [resource for resource in earlier if was_edited(pack, resource)]
     report += apply_manifests(manifests)
     pack.contents = {_key(resource): revision_of(resource) for resource in map(stored, manifests)}
     dropped = [resource for resource in earlier if _key(resource) not in pack.contents]
+    report += [f"{label_of(gone)}: its local edits are lost" for gone in dropped if gone in edited]
     delete_resources(dropped)
     pack.version, pack.description = about.version, about.description
     pack.display_name = about.display_name or about.name

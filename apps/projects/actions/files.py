@@ -68,7 +68,7 @@ def delete_file(member: Membership, project_id: uuid.UUID, file_id: uuid.UUID) -
 
 
 def scan_folder(project: Project) -> None:
-    """Call with the Project locked. Files that changed are read again, and those gone are dropped."""
+    """Call with the Project locked. What changed is read again, and what is gone is dropped."""
     limit = storing.MAX_FILES_IN_A_SCOPE
     try:
         found = dict(islice(folders.walk(folders.checked_root(project.root)), limit + 1))

@@ -11,7 +11,7 @@ from apps.audit.actions import audit
 from apps.core.definitions import split_id
 from apps.core.errors import Conflict, Forbidden, Invalid, NotFound, Refusal
 from apps.dashboards.models import entries_offered_to
-from apps.projects.actions.files import lock_project, scan_folder
+from apps.projects.actions.files import find_project, lock_project, scan_folder
 from apps.projects.events import announce
 from apps.projects.folders import checked_root
 from apps.projects.models import MAX_NAME_CHARACTERS, Project, ProjectStatus, SyncStatus
@@ -74,6 +74,18 @@ def default_project(member: Membership, project_id: uuid.UUID) -> Project:
         found = _own_named(member, name)
         assert found
         return found
+
+
+def project_for_request(
+    member: Membership, project_id: uuid.UUID, *, is_default: bool, connecting: str | None
+) -> Project:
+    """The first stage of a first send. It stays done if the second fails, and can be repeated."""
+    project = (
+        default_project(member, project_id) if is_default else find_project(member, project_id)
+    )
+    if connecting and project.owner_id == member.user_id:
+        connect_entry(member, project.pk, connecting)
+    return project
 
 
 def ensure_project(

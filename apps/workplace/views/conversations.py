@@ -13,14 +13,14 @@ from django.views.decorators.http import require_safe
 from apps.work.models import Interaction
 from apps.workplace import thread
 from apps.workplace.export import as_markdown
-from apps.workplace.forms import SearchForm
+from apps.workplace.forms import SearchForm, uuid_in
+from apps.workplace.sidebar import Place, sidebar_of
 from apps.workplace.views.shell import (
     conversations_of,
     is_htmx,
     member_view,
     render_fragment,
     render_page,
-    sidebar_of,
 )
 from apps.workspaces.models import Membership
 
@@ -29,7 +29,9 @@ QUICK_RESULTS = 8
 
 
 def visible_conversation(member: Membership, pk: uuid.UUID) -> Interaction:
-    conversations = Interaction.objects.visible_to(member).select_related("entry_version", "task")
+    conversations = Interaction.objects.visible_to(member).select_related(
+        "entry_version", "task", "project"
+    )
     return get_object_or_404(conversations, pk=pk)
 
 
@@ -37,6 +39,8 @@ def visible_conversation(member: Membership, pk: uuid.UUID) -> Interaction:
 @require_safe
 def index(request: HttpRequest, member: Membership) -> HttpResponse:
     search, found = SearchForm(request.GET), conversations_of(member)
+    if project := uuid_in(request.GET.get("project")):
+        found = found.filter(project=project)
     if not search.is_valid():
         found = found.none()
     elif words := search.cleaned_data["q"]:
@@ -52,7 +56,9 @@ def index(request: HttpRequest, member: Membership) -> HttpResponse:
 @member_view
 @require_safe
 def recent(request: HttpRequest, member: Membership) -> HttpResponse:
-    context = {"open_id": request.GET.get("open"), **sidebar_of(member)}
+    ids = (str(uuid_in(request.GET.get(key)) or "") for key in ("open", "project", "draft"))
+    expanded = request.GET["expanded"].split(",") if "expanded" in request.GET else None
+    context = sidebar_of(member, Place(next(ids), next(ids), next(ids), expanded))
     return render_fragment(request, member, "_sidebar.html#recent", context)
 
 
@@ -72,7 +78,7 @@ def render_conversation(
     context = {
         "section": "conversations",
         "interaction": interaction,
-        "open_id": str(interaction.pk),
+        "place": Place(str(interaction.pk), str(interaction.project_id or "")),
         "message_id": uuid.uuid4(),
         **thread.latest_page(member, interaction),
         **extra,

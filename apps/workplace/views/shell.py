@@ -1,5 +1,6 @@
 """What every page inside a Workspace shares: the membership check and the frame around it."""
 
+import uuid
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, cast
@@ -14,13 +15,12 @@ from django_htmx.http import HttpResponseClientRefresh, trigger_client_event
 
 from apps.core.errors import Refusal
 from apps.entries.models import EntryVersion, stand_in_answers
-from apps.work.models import Interaction, Notification, PendingAction
+from apps.work.models import Interaction
+from apps.workplace.sidebar import Place, rows_of, sidebar_of
 from apps.workplace.views.errors import refused
 from apps.workspaces.models import Membership
 
 View = Callable[..., HttpResponse]
-
-RECENT_CONVERSATIONS = 30
 
 
 def is_htmx(request: HttpRequest) -> bool:
@@ -48,18 +48,12 @@ def member_view(view: View) -> View:
 
 
 def conversations_of(member: Membership) -> Any:
-    conversations = Interaction.objects.visible_to(member).order_by("-last_activity_at")
-    return conversations.values(
-        "pk", "title", "status", "starter_id", "last_activity_at", "task__status"
-    )
+    return rows_of(Interaction.objects.visible_to(member))
 
 
-def sidebar_of(member: Membership) -> dict[str, Any]:
-    return {
-        "recent": conversations_of(member)[:RECENT_CONVERSATIONS],
-        "unread_count": Notification.objects.visible_to(member).unread().count(),
-        "needed_count": PendingAction.objects.open_to(member).count(),
-    }
+def fault_of(refusal: Refusal) -> str:
+    faults = [fault for of_field in refusal.errors.values() for fault in of_field]
+    return " ".join(map(str, faults)) or str(refusal)
 
 
 def render_fragment(
@@ -94,6 +88,8 @@ def render_page(
         "memberships": Membership.objects.of(cast(User, request.user)),
         "max_upload_megabytes": settings.MAX_UPLOAD_BYTES // 2**20,
         "stand_in": stand_in_answers(entry),
-        **sidebar_of(member),
+        "new_project_id": uuid.uuid4(),
+        "may_adopt": member.is_operator and bool(settings.PROJECT_ROOTS),
+        **sidebar_of(member, context.get("place", Place())),
     }
     return render_fragment(request, member, template, frame | context, status)

@@ -65,6 +65,8 @@ def _outputs(request: HttpRequest, task: Task) -> dict[str, Any]:
     results = task.results.order_by("-sequence")
     return {
         "task": task,
+        "may_export": task.interaction.project_id
+        and task.interaction.starter_id == request.user.pk,
         "shows_results": task.interaction.entry_version.spec.presentation.results.display
         != "hidden",
         "page": Paginator(results, RESULTS_PER_PAGE).get_page(request.GET.get("page")),

@@ -11,10 +11,10 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import trigger_client_event
 
 from apps.core.errors import Invalid, Refusal
-from apps.work.actions import control, conversations, questions
+from apps.work.actions import control, conversations, exports, questions
 from apps.workplace.forms import ATTACHMENTS, AnswerForm, ChangeForm, FollowUpForm
 from apps.workplace.views.conversations import render_conversation, visible_conversation
-from apps.workplace.views.shell import done, is_htmx, member_view, render_fragment
+from apps.workplace.views.shell import done, fault_of, is_htmx, member_view, render_fragment
 from apps.workspaces.models import Membership
 
 _VERBS = {"pause": control.pause_turn, "resume": control.resume_turn, "retry": control.retry_turn}
@@ -22,11 +22,6 @@ _VERBS = {"pause": control.pause_turn, "resume": control.resume_turn, "retry": c
 
 def _address(member: Membership, interaction: uuid.UUID) -> str:
     return reverse("conversation", args=[member.workspace.name, interaction])
-
-
-def _fault_of(refusal: Refusal) -> str:
-    faults = [fault for of_field in refusal.errors.values() for fault in of_field]
-    return " ".join(map(str, faults)) or str(refusal)
 
 
 @member_view
@@ -46,7 +41,7 @@ def send(request: HttpRequest, member: Membership, interaction: uuid.UUID) -> Ht
         except conversations.IdInUse:
             fault = _("Your earlier text was sent. Send again to add this one.")
         except Refusal as refusal:
-            fault = _fault_of(refusal)
+            fault = fault_of(refusal)
     else:
         fault = " ".join(map(str, form.errors.get("content", [_("Send it again.")])))
     context = {"fault": fault, "message_id": uuid.uuid4(), "typed": request.POST.get("content", "")}
@@ -73,7 +68,7 @@ def answer(
         values = form.values_for(asked)
         questions.answer_question(member, found.pk, asked.pk, values)
     except Invalid as refusal:
-        context = {"answer_fault": _fault_of(refusal), "answer_typed": request.POST}
+        context = {"answer_fault": fault_of(refusal), "answer_typed": request.POST}
         if is_htmx(request):
             return render_fragment(request, member, "_question.html#fault", context, 422)
         return render_conversation(request, member, found, context, status=422)
@@ -118,7 +113,7 @@ def change(request: HttpRequest, member: Membership, interaction: uuid.UUID) -> 
     try:
         conversations.update_conversation(member, interaction, **changes)
     except Invalid as refusal:
-        raise Invalid(_fault_of(refusal)) from None
+        raise Invalid(fault_of(refusal)) from None
     return redirect(_address(member, interaction))
 
 
@@ -127,3 +122,14 @@ def change(request: HttpRequest, member: Membership, interaction: uuid.UUID) -> 
 def delete(request: HttpRequest, member: Membership, interaction: uuid.UUID) -> HttpResponse:
     conversations.delete_conversation(member, interaction)
     return redirect("workspace", member.workspace.name)
+
+
+@member_view
+@require_POST
+def save_artifact(
+    request: HttpRequest, member: Membership, task: uuid.UUID, artifact: uuid.UUID
+) -> HttpResponse:
+    project_id = exports.save_to_project(member, task, artifact).scope_id
+    if is_htmx(request):
+        return render_fragment(request, member, "_artifact.html#saved", {"project_id": project_id})
+    return redirect("project", member.workspace.name, project_id)

@@ -1,0 +1,1 @@
+"""Contract cases: a business app in which each case has a Project of its own."""

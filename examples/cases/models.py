@@ -1,0 +1,19 @@
+from collections.abc import Iterable
+
+from django.contrib.auth.models import User
+from django.db import models
+
+from apps.projects.models import ProjectBound
+
+
+class Case(ProjectBound):
+    project_entries = ["example.cases/review"]
+
+    team = models.ManyToManyField(User, blank=True, related_name="cases")
+
+    def allows(self, user: User) -> bool:
+        """Someone who leaves the team loses the files at once, Project member or not."""
+        return user.pk == self.owner_id or self.team.filter(pk=user.pk).exists()
+
+    def project_members(self) -> Iterable[User]:
+        return self.team.all()
