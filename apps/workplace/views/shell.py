@@ -88,6 +88,7 @@ def render_page(
         "memberships": Membership.objects.of(cast(User, request.user)),
         "max_upload_megabytes": settings.MAX_UPLOAD_BYTES // 2**20,
         "stand_in": stand_in_answers(entry),
+        "offered": entry,
         "new_project_id": uuid.uuid4(),
         "may_adopt": member.is_operator and bool(settings.PROJECT_ROOTS),
         **sidebar_of(member, context.get("place", Place())),
