@@ -10,6 +10,7 @@ import django
 import httpx
 
 from tests.support.processes import Install, configures_an_install
+from tests.support.services import drop_databases, new_services
 
 
 def report(measure: str, samples: list[float], unit: str, target: float) -> bool:
@@ -20,23 +21,26 @@ def report(measure: str, samples: list[float], unit: str, target: float) -> bool
     return value <= target
 
 
-def use_install(directory: str) -> None:
-    """Points this process's own Django at an embedded install."""
+def use_install(directory: str, **services: str) -> None:
+    """Points this process's own Django at an install, which without services is embedded."""
     for name in list(filter(configures_an_install, os.environ)):
         del os.environ[name]
-    os.environ.update(WORKPLACE_DATA_DIR=directory, DJANGO_SETTINGS_MODULE="config.settings")
+    os.environ.update(
+        services, WORKPLACE_DATA_DIR=directory, DJANGO_SETTINGS_MODULE="config.settings"
+    )
     django.setup()
 
 
 @contextmanager
 def running_install() -> Iterator[Install]:
     with tempfile.TemporaryDirectory() as directory:
-        install = Install(directory)
-        use_install(install.variables["WORKPLACE_DATA_DIR"])
+        install = Install(directory, services := new_services())
+        use_install(install.variables["WORKPLACE_DATA_DIR"], **services)
         try:
             yield install.start()
         finally:
             install.stop()
+            drop_databases()
 
 
 @contextmanager

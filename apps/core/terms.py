@@ -8,7 +8,9 @@ from Stemmer import Stemmer
 MAX_TERM_CHARACTERS = 40
 # Thai, Japanese, Chinese and Korean do not mark every word, so pairs of characters stand in.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0002ffff"
-_WORD = re.compile(rf"([{_UNSPACED}]+)|[^\W_{_UNSPACED}]+")
+# To `\w`, the vowel signs of India's scripts are not letters.
+_INDIC = "\u0900-\u0963\u0970-\u0dff"
+_WORD = re.compile(rf"([{_UNSPACED}]+)|(?:[^\W_{_UNSPACED}]|[{_INDIC}])+")
 _WRAPPED_LINE = re.compile(rf"(?<=[{_UNSPACED}])\r?\n(?=[{_UNSPACED}])")
 # Such as AB-1042/C, which is also kept whole so that it outranks its parts.
 _CODE = re.compile(r"(?<![a-z0-9])[a-z0-9]++(?:[-/._][a-z0-9]++)+")

@@ -6,7 +6,7 @@ from django.db import transaction
 
 from apps.core.errors import Conflict, Refusal
 from apps.projects.actions.projects import bring_about
-from apps.projects.models import Project, ProjectBound, SyncStatus, bound_models
+from apps.projects.models import Project, ProjectBound, ProjectStatus, SyncStatus, bound_models
 from apps.workspaces.models import Membership
 
 logger = logging.getLogger(__name__)
@@ -44,6 +44,14 @@ def _ensure(entity: ProjectBound) -> Project:
     project.members.add(entity.owner, *entity.project_members())
     bring_about(owner, project, entity.name, entity.archived, entity.project_entries)
     return project
+
+
+def close_project_of(instance: ProjectBound, **signal: object) -> None:
+    """With the record goes its `allows`, which may be all that kept former members out."""
+    for project in Project.objects.filter(pk=instance.project_id):
+        project.members.set([project.owner_id])
+        project.status = ProjectStatus.ARCHIVED
+        project.save(update_fields=["status"])
 
 
 def sweep_entities() -> None:

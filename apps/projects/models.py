@@ -91,7 +91,7 @@ class Project(models.Model):
 
     @property
     def is_writable(self) -> bool:
-        return self.sync_status == SyncStatus.READY and not self.is_archived
+        return self.sync_status == SyncStatus.READY and not (self.is_archived or self.removed)
 
     def entity(self) -> "ProjectBound | None":
         rows = (row for model in bound_models() for row in model.objects.filter(project_id=self.pk))

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from apps.core.markdown import markdown_tree
-from apps.files.models import File
+from apps.files.models import Catalog, File
+from apps.projects.models import Project
+from apps.workspaces.models import Membership
 
 Citation = dict[str, Any]
 MARKER = re.compile(r"[\[\u3010]\^?([0-9]{1,4}(?: ?[,;] ?[0-9]{1,4}){0,20})[\]\u3011]")
@@ -39,15 +41,20 @@ def without_markers(reply: str, citations: Sequence[Citation]) -> str:
     return MARKER.sub("", reply) if citations else reply
 
 
-def note_fates(citations: Sequence[Citation]) -> None:
-    """Sets each one's `fileStatus` to current, replaced or deleted."""
+def show_to(member: Membership, citations: Sequence[Citation]) -> None:
+    """Sets each one's `fileStatus`, and empties its `text` if the reader has lost its Project."""
     places = [citation["reference"] for citation in citations]
     files = File.objects.filter(
         scope_id__in={place["scopeId"] for place in places},
         path__in={place["filePath"] for place in places},
     )
     now = {row[:3]: str(row[3]) for row in files.values_list("catalog", "scope_id", "path", "pk")}
+    lost = {place["scopeId"] for place in places if place["catalog"] == Catalog.PROJECTS}
+    if lost:
+        lost -= {str(project.pk) for project in Project.objects.filter(pk__in=lost).open_to(member)}
     for citation, place in zip(citations, places, strict=True):
+        if place["scopeId"] in lost:
+            citation["text"] = ""
         found = now.get((place["catalog"], place["scopeId"], place["filePath"]))
         fates = {None: "deleted", citation["fileId"]: "current"}
         citation["fileStatus"] = fates.get(found, "replaced")

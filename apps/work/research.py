@@ -28,6 +28,7 @@ LISTED_BY_TOOL = 300
 MAX_UNREAD = 20
 MAX_PICTURES = 4
 PARSING_PATIENCE_SECONDS = 45
+PATIENCE_FOR_OTHERS_SECONDS = 3
 NO_SUCH_FILE = "There is no such file, or you may not read it."
 RULES = (
     "You are given files. Their passages are numbered, as in [1]. After each claim that rests on "
@@ -73,20 +74,19 @@ class Research:
         )
 
     def _once_parsed(self, abandoned: Event) -> Shelf:
-        """People ask as soon as they have dropped their files."""
-        deadline = time.monotonic() + PARSING_PATIENCE_SECONDS
-        while (
-            (shelf := shelf_of_run(self._execution))
-            .files.filter(parse_status__in=UNPARSED)
-            .exists()
-        ):
+        """People ask as soon as they have dropped their files. Those of others get less patience."""
+        began = time.monotonic()
+        while True:
+            shelf = shelf_of_run(self._execution)
+            awaited = shelf.files.filter(parse_status__in=UNPARSED)
+            if (waited := time.monotonic() - began) > PATIENCE_FOR_OTHERS_SECONDS:
+                awaited = awaited.filter(uploader=self._execution.interaction.starter_id)
+            # A step after the first does not wait again for what the first gave up on.
+            if self._execution.unread or waited > PARSING_PATIENCE_SECONDS or not awaited.exists():
+                return shelf
             release_database()
             if abandoned.wait(0.1):
                 raise Abandoned
-            # A step after the first does not wait again for what the first gave up on.
-            if time.monotonic() > deadline or self._execution.unread:
-                return shelf_of_run(self._execution)
-        return shelf
 
     def _up_front(self, shelf: Shelf, brief: Brief, room: int) -> list[Chunk]:
         """The best matches, and then whole files for as long as they all fit."""

@@ -25,7 +25,8 @@ class Target:
 def picker_for(member: Membership, version: EntryVersion, wanted: str | None) -> dict[str, Any]:
     """Writes nothing. Unless a target is wanted, it is the most recently active Project."""
     mode = version.project_mode
-    projects = list(Project.objects.visible_to(member).filter(status=ProjectStatus.ACTIVE))
+    listed = list(Project.objects.visible_to(member))
+    projects = [project for project in listed if not project.is_archived]
     connected = set()
     if projects and mode != "none":
         connected = set(
@@ -40,9 +41,12 @@ def picker_for(member: Membership, version: EntryVersion, wanted: str | None) ->
         return "connectable" if project.owner_id == member.user_id else "unconnected"
 
     targets = [Target(str(project.pk), project.name, state_of(project)) for project in projects]
-    targets = targets or [Target(DEFAULT, _("My work"), "project" if mode == "required" else "own")]
+    if not listed:
+        targets.append(Target(DEFAULT, _("My work"), "project" if mode == "required" else "own"))
     targets.append(Target(NO_PROJECT, _("No Project"), "needed" if mode == "required" else "own"))
-    chosen = next((target for target in targets if target.value == wanted), None)
+    # A request for a Project that is gone must not slip into one that others can read.
+    instead = targets[-1] if wanted and wanted != DEFAULT else None
+    chosen = next((target for target in targets if target.value == wanted), instead)
     usual = _most_recent(member, projects) if not chosen and len(projects) > 1 else targets[0].value
     return {
         "targets": targets,

@@ -7,10 +7,12 @@ import pytest
 from django.urls import URLResolver, get_resolver
 
 from tests.support.people import Company, unique
-from tests.support.steps import artifact, ask
+from tests.support.projects import REQUIRED, Project
+from tests.support.steps import agent, artifact, ask
 
 METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
 BODY = '{"values": {"request": "Hello"}}'
+PROJECT_BODY = '{"name": "Taken over"}'
 # Arguments that name something of the Workspace as a whole, or merely count.
 NOT_PRIVATE = {"workspace", "dashboard", "namespace", "entry", "before", "first", "turn"}
 OPEN_TO_ANYONE = {
@@ -32,6 +34,8 @@ def arguments_of(route):
 
 
 def address(route, arguments):
+    if "project" in arguments_of(route):
+        arguments = arguments | {"file": arguments["filed"]}
     return "/" + re.sub(r"<(?:\w+:)?(\w+)>", lambda found: str(arguments[found[1]]), route)
 
 
@@ -51,16 +55,22 @@ def scene(server):
         scene = Scene()
         scene.here, scene.elsewhere = (stack.enter_context(Company(server.url)) for _ in range(2))
         scene.owner, scene.secret = scene.here.person(), unique("secret")
-        entry = scene.here.offer_flow(ask("paper", "file"), artifact("a.md", "${input.request}"))
-        conversation = scene.owner.start(entry, scene.secret)
+        steps = ask("paper", "file"), artifact("a.md", "${input.request}"), agent("a", "SAY So [1]")
+        entry = scene.here.offer_flow(*steps, **REQUIRED)
+        project = Project.create(scene.owner, entry, name=scene.secret)
+        filed = project.add("terms.txt", scene.secret)
+        conversation = project.start(entry, scene.secret)
         conversation.answer(upload := scene.owner.upload())
         scene.ids = {"interaction": conversation.id, "task": conversation.task_id}
         scene.ids |= {"file": upload, "artifact": conversation.artifacts()[0]["id"]}
         scene.ids["question"] = conversation.questions()[0]["id"]
         scene.ids["notification"] = scene.owner.listed("notifications")[0]["id"]
+        scene.ids |= {"project": project.id, "filed": filed["id"]}
+        scene.ids["message"] = conversation.messages()[-1]["id"]
         scene.arguments = scene.ids | {"workspace": scene.here.name, "dashboard": "home"}
         scene.arguments |= {"namespace": "default", "entry": scene.here.entry}
-        scene.arguments |= {"before": 2, "first": 1, "turn": 1}
+        scene.arguments |= {"before": 2, "first": 1, "turn": 1, "number": 1}
+        scene.arguments["username"] = scene.owner.user.username
         # The most powerful people that there are, short of being the starter.
         scene.colleague = scene.here.person("operator", admin=True).django_client()
         scene.outsider = scene.elsewhere.person("operator", admin=True).django_client()
@@ -68,8 +78,9 @@ def scene(server):
 
 
 def statuses(client, path):
+    body = PROJECT_BODY if "/projects/" in path else BODY
     return {
-        method: client.generic(method, path, BODY, "application/json").status_code
+        method: client.generic(method, path, body, "application/json").status_code
         for method in METHODS
     }
 
@@ -88,7 +99,7 @@ def test_every_route_with_an_argument_lies_inside_a_workspace():
 @pytest.mark.parametrize("route", SCOPED)
 def test_the_address_is_real_for_its_owner_and_absent_for_an_outsider(scene, route):
     path = address(route, scene.arguments)
-    assert scene.owner.django_client().get(path).status_code in (200, 302, 405)
+    assert scene.owner.django_client().get(path, {"q": "a"}).status_code in (200, 302, 405)
     assert_absent(scene.outsider, path)
 
 

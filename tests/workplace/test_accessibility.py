@@ -5,6 +5,7 @@ from axe_playwright_python.sync_playwright import Axe
 
 from tests.support.browser import assert_fits
 from tests.support.people import REQUEST_FIELD, Company, unique
+from tests.support.projects import REQUIRED, Project
 from tests.support.steps import agent, artifact, ask, output
 
 RULES = {"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]}
@@ -34,6 +35,12 @@ def scene(server):
         paths = [f"{home}/{part}" for part in ("d/home", "tasks", "notifications", "interactions")]
         paths += [f"{home}/tasks/{work.task_id}" for work in (done, failed, asking[0])]
         paths += ["/nothing", "/connect-a-model", "/accounts/password/change/", "/accounts/logout/"]
+        project = Project.create(ann, reader := company.offer(**REQUIRED))
+        project.upload("old.doc", "Not readable")
+        file = project.add("lease.txt", "Notice is ninety days.")
+        citing = project.start(reader, "SAY Ninety days [1].")
+        paths += [project.page, f"{project.page}?q=notice", f"{project.page}/files/{file['id']}"]
+        paths += [citing.page, f"{citing.page}/sources/{citing.messages()[-1]['id']}/1"]
         paths += [conversation.page for conversation in (*asking, failed, done)]
         yield ann, paths, f"{home}/entries/default/{form}"
 

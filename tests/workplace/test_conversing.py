@@ -203,7 +203,7 @@ def test_unsent_text_survives_a_reload_and_a_lost_answer_sends_nothing_twice(ann
     expect(page.get_by_label("Follow-up")).to_have_value("")
     [interaction] = ann.listed("interactions")
     assert len(ann.listed(f"interactions/{interaction['id']}/messages")) == 4
-    page.get_by_role("link", name="New request").click()
+    page.get_by_role("link", name="New request", exact=True).click()
     expect(page.locator("[data-primary]")).to_have_value("")
 
 

@@ -5,6 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from tests.support.people import Company
+from tests.support.projects import Project
 from tests.support.steps import agent, artifact, ask
 
 
@@ -33,14 +34,14 @@ def queries(call):
 @pytest.mark.parametrize(
     ("path", "count"),
     [
-        ("/w/{w}/d/home", 16),
-        ("/w/{w}/interactions", 10),
-        ("/w/{w}/interactions/{i}", 15),
+        ("/w/{w}/d/home", 21),
+        ("/w/{w}/interactions", 13),
+        ("/w/{w}/interactions/{i}", 18),
         ("/w/{w}/interactions/{i}/since/1", 9),
-        ("/w/{w}/recent", 6),
-        ("/w/{w}/tasks", 10),
-        ("/w/{w}/tasks/{t}", 15),
-        ("/w/{w}/notifications", 11),
+        ("/w/{w}/recent", 9),
+        ("/w/{w}/tasks", 13),
+        ("/w/{w}/tasks/{t}", 18),
+        ("/w/{w}/notifications", 14),
         ("/api/workspaces/{w}/notifications", 4),
         ("/api/workspaces/{w}/pending-actions", 4),
         ("/api/workspaces/{w}/interactions/{i}/pending-actions", 5),
@@ -60,6 +61,22 @@ def test_reading_costs_a_fixed_number_of_queries(histories, path, count):
             w=conversation.api.workspace, i=conversation.id, t=conversation.task_id
         )
         assert queries(lambda client=client, address=address: client.get(address)) == count
+
+
+@pytest.mark.parametrize("size", [2, 6])
+def test_projects_cost_a_fixed_number_of_queries(company, ann, size):
+    for _ in range(size):
+        project = Project.create(ann, company.entry)
+        for number in range(size):
+            project.upload(f"{number}.txt", "Words")
+        project.start(company.entry, "Hello")
+    client, api = ann.django_client(), f"/api/workspaces/{company.name}"
+    addresses = [f"/w/{company.name}/recent", project.page, f"{api}/projects"]
+    addresses.append(f"{api}/{project.path}/files")
+
+    counts = [queries(lambda address=address: client.get(address)) for address in addresses]
+
+    assert counts == [9, 20, 6, 5]
 
 
 def test_sending_costs_a_fixed_number_of_queries(company, ann):

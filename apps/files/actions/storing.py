@@ -106,7 +106,10 @@ def media_type_of(name: str) -> str:
 def fit_name(name: str) -> str:
     name = " ".join(_UNFIT_IN_A_NAME.sub(" ", name).split())
     extension = name[len(name) - len(extension_of(name)) :]
-    return (name.removesuffix(extension)[:150].strip(" .") or "file") + extension
+    if len(stem := name.removesuffix(extension)) > 150:
+        # Two long names that differ only at their ends stay two names.
+        stem = f"{stem[:141]}-{hashlib.sha256(stem.encode()).hexdigest()[:8]}"
+    return (stem.strip(" .") or "file") + extension
 
 
 def keep_files(file_ids: Iterable[uuid.UUID], scope_id: str = "") -> None:

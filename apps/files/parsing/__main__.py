@@ -32,9 +32,13 @@ def main(name: str, seconds: str, megabytes: str) -> None:
         reading.gaps.append(str(error))
     status = "unreadable" if not reading.chunks else "partial" if reading.gaps else "parsed"
     note = " ".join(reading.gaps) or ("" if reading.chunks else "It holds no text.")
-    sys.stdout.write(json.dumps([status, make_storable(note[:1000])]) + "\n")
+    if reading.guessed:
+        note += f" It was read as {reading.guessed}. If characters look wrong, save it as UTF-8."
+    sys.stdout.write(json.dumps([status, make_storable(note.strip()[:1000])]) + "\n")
+    # Among forty contracts of one form, the name may be all that tells them apart.
+    title = name.rpartition(".")[0]
     for locator, text, repeated in reading.chunks:
-        terms = " ".join(words_of(text, for_index=True))
+        terms = " ".join(words_of(f"{text} {title}", for_index=True))
         sys.stdout.write(
             json.dumps([make_storable(locator), make_storable(text), repeated, terms]) + "\n"
         )

@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from pkgutil import resolve_name
 from typing import Any
 
-from apps.files.parsing.reading import Full, Reading, Unreadable, decoded
+from apps.files.parsing.reading import Full, Reading, Unreadable
 
 _READERS = {
     "pdf:read": ".pdf",
@@ -28,6 +28,8 @@ _OLD_FORMATS = {".doc": ".docx", ".ppt": ".pptx", ".odt": ".docx", ".rtf": ".doc
 _BLOCKS = re.compile(r"p|div|br|li|tr|h[1-6]|table|section|article|blockquote|pre|title|dt|dd")
 _UNSEEN = ("script", "style", "template")
 MAX_MAIL_DEPTH = 3
+# What mail programs mean by these names.
+_MAIL_LABELS = {"gb2312": "gb18030", "iso-8859-1": "cp1252", "windows-874": "cp874"}
 
 
 def read_file(name: str, content: bytes, reading: Reading) -> None:
@@ -52,11 +54,11 @@ def read_file(name: str, content: bytes, reading: Reading) -> None:
 
 
 def read_text(content: bytes, reading: Reading) -> None:
-    _add_lines(decoded(content), reading)
+    _add_lines(reading.decoded(content), reading)
 
 
 def read_json(content: bytes, reading: Reading) -> None:
-    text = decoded(content)
+    text = reading.decoded(content)
     if "\\u" in text:
         with suppress(ValueError, RecursionError):
             text = json.dumps(json.loads(text), ensure_ascii=False, indent=1)
@@ -80,17 +82,27 @@ class _Page(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.pieces: list[str] = []
-        self._unseen = ""
+        self._unseen, self._column = "", 0
 
     def handle_starttag(self, tag: str, attrs: Any) -> None:
         if tag in _UNSEEN:
             self._unseen = self._unseen or tag
-        self.pieces.append("\n" if _BLOCKS.fullmatch(tag) else " | " * (tag in ("td", "th")))
+        if tag in ("td", "th"):
+            self.pieces.append(" | " * bool(self._column))
+            self._column += 1
+        self._part_at(tag)
 
     def handle_endtag(self, tag: str) -> None:
         if tag == self._unseen:
             self._unseen = ""
-        self.pieces.append("\n" * bool(_BLOCKS.fullmatch(tag)))
+        self._part_at(tag)
+
+    def _part_at(self, tag: str) -> None:
+        """A row stays on one line, whatever its cells hold."""
+        if tag in ("tr", "table"):
+            self._column = 0
+        if _BLOCKS.fullmatch(tag):
+            self.pieces.append(" " if self._column else "\n")
 
     def handle_data(self, data: str) -> None:
         if not self._unseen:
@@ -101,23 +113,19 @@ def _text_of_html(html: str) -> str:
     page = _Page()
     page.feed(html)
     page.close()
-    lines = (" ".join(line.split()).strip("| ") for line in "".join(page.pieces).split("\n"))
+    lines = (" ".join(line.split()).rstrip("| ") for line in "".join(page.pieces).split("\n"))
     return "\n".join(filter(None, lines))
 
 
 def read_html(content: bytes, reading: Reading) -> None:
-    reading.add("", _text_of_html(decoded(content)))
+    reading.add("", _text_of_html(reading.decoded(content)))
 
 
 def read_mail(content: bytes, reading: Reading) -> None:
     mail: Any = email.message_from_bytes(content, policy=email.policy.default)
     lines = [f"{key}: {mail[key]}" for key in ("From", "To", "Cc", "Date", "Subject") if mail[key]]
-    if body := mail.get_body(("plain", "html")):
-        text = (
-            body.get_content()
-            if body.get_param("charset")
-            else decoded(body.get_payload(decode=True))
-        )
+    for body in _bodies(mail):
+        text = _text_of_part(body, reading)
         lines += ["", _text_of_html(text) if body.get_content_subtype() == "html" else text]
     reading.add("", "\n".join(lines).replace("\r\n", "\n"))
     outer = reading.within
@@ -133,6 +141,20 @@ def read_mail(content: bytes, reading: Reading) -> None:
         except Unreadable as error:
             reading.miss(str(error))
     reading.within = outer
+
+
+def _bodies(mail: Any) -> list[Any]:
+    """Some mail programs cut the text in two around an attachment."""
+    if mail.get_content_type() == "multipart/mixed":
+        return [body for part in mail.iter_parts() for body in _bodies(part)]
+    body = mail.get_body(("plain", "html"))
+    return [] if body is None or body.get_filename() else [body]
+
+
+def _text_of_part(part: Any, reading: Reading) -> str:
+    label, content = part.get_content_charset(), part.get_payload(decode=True)
+    encoding = _MAIL_LABELS.get(label, label)
+    return str(content, encoding, "replace") if label else reading.decoded(content)
 
 
 def _attachments(mail: Any) -> list[Any]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from lxml import etree
 
+from apps.files.parsing.numbering import write_numbers_out
 from apps.files.parsing.reading import LOCKED, Reading, Unreadable
 
 # A locked document is wrapped in the old Office container, in place of a ZIP.
@@ -29,16 +30,20 @@ def read_word(content: bytes, reading: Reading) -> None:
     require_unlocked(content)
     document: Any = docx.Document(io.BytesIO(content))
     headings = {s.style_id for s in document.styles if (s.name or "").startswith("Heading")}
-    locator, lines = "", list[str]()
+    for part in document.part.package.iter_parts():
+        if part.partname == "/word/numbering.xml":
+            write_numbers_out(document.element.body, document.styles.element, _xml(part))
+    locator, lines, has_body = "", list[str](), False
     for block in document.element.body:
         text = _text(block)
         if getattr(block, "style", None) in headings and text.strip():
-            # A heading with little under it joins the next, or chunks would be scraps.
-            if sum(map(len, lines)) > 200:
+            # A heading with nothing under it stays with the next.
+            if has_body:
                 reading.add(locator, "".join(lines))
-                lines = []
-            if not any(line.strip() for line in lines):
-                locator = f"section {' '.join(text.split())[:80]}"
+                lines, has_body = [], False
+            locator = f"section {' '.join(text.split())[:80]}"
+        elif text.strip():
+            has_body = True
         lines.append(text)
     reading.add(locator, "".join(lines))
     for part in document.part.package.iter_parts():
@@ -75,6 +80,8 @@ def _pieces(element: Any) -> Iterator[str]:
     name = str(element.tag).rpartition("}")[2]
     if name in ("t", "v"):
         yield (element.text or "") + "\n" * (name == "v")
+    elif name == "r":
+        yield _marked("".join(map(_text, element)), element.find("{*}rPr"))
     elif name == "tr":
         cells = (" ".join(_text(cell).split()) for cell in element)
         yield (
@@ -90,3 +97,18 @@ def _pieces(element: Any) -> Iterator[str]:
         for child in element:
             yield from _pieces(child)
         yield "\n" * (name == "p")
+
+
+def _marked(text: str, style: Any) -> str:
+    """Or a struck-out 30 before 60 would read 3060, and 500 with a footnote mark 5001."""
+    if style is None or not text.strip():
+        return text
+    # Word gives each trait an element, and PowerPoint an attribute.
+    traits = {str(one.tag).rpartition("}")[2]: next(iter(one.values()), "1") for one in style}
+    traits |= style.attrib
+    if {traits.get("strike"), traits.get("dstrike")} - {None, "0", "false", "off", "noStrike"}:
+        return f"~~{text}~~"
+    is_raised = (
+        traits.get("vertAlign") == "superscript" or traits.get("baseline", "0")[0] not in "-0"
+    )
+    return f"^{text}" if is_raised and text[0].isdigit() else text

@@ -16,10 +16,11 @@ def read(content: bytes, reading: Reading) -> None:
         if error.err_code == pdfium.raw.FPDF_ERR_PASSWORD:
             raise Unreadable(LOCKED) from error
         raise
+    document.init_forms()
     scanned, damaged = [], []
     for number in range(1, len(document) + 1):
         try:
-            page = document[number - 1]
+            page = _with_fields(document, number - 1)
             text = page.get_textpage().get_text_range()
         except pdfium.PdfiumError:
             damaged.append(number)
@@ -34,6 +35,15 @@ def read(content: bytes, reading: Reading) -> None:
         reading.miss(f"No text layer on {_pages(scanned)}: a scan needs OCR before it can be read.")
     if damaged:
         reading.miss(f"The file is damaged on {_pages(damaged)}.")
+
+
+def _with_fields(document: Any, index: int) -> Any:
+    """What was typed into a form counts as the page's text only once it is drawn into it."""
+    if document.formenv:
+        page = document[index]
+        pdfium.raw.FPDFPage_Flatten(page, pdfium.raw.FLAT_NORMALDISPLAY)
+        page.close()
+    return document[index]
 
 
 def _is_picture(page: Any, share: float) -> bool:

@@ -28,6 +28,8 @@ class Reading:
     chunks: list[tuple[str, str, int]] = field(default_factory=list)
     # What could not be read.
     gaps: list[str] = field(default_factory=list)
+    # The encoding of a text that was not Unicode, which can only be guessed.
+    guessed: str = ""
     # Put before each locator and gap, for a file inside a mail.
     within: str = ""
     size: int = 0
@@ -43,6 +45,13 @@ class Reading:
             start = _break_before(text, end - OVERLAP_CHARACTERS, 60) if end < len(text) else end
             repeated = end - start
 
+    def decoded(self, content: bytes) -> str:
+        if (match := from_bytes(content, cp_isolation=_ENCODINGS).best()) is None:
+            raise Unreadable("It is not text in a known encoding. Save it as UTF-8.")
+        if match.encoding not in ("ascii", "utf_8", "utf_16"):
+            self.guessed = match.encoding
+        return str(match).replace("\r\n", "\n").replace("\r", "\n")
+
     def miss(self, gap: str) -> None:
         self.gaps.append(f"In the {self.within}: {gap}" if self.within else gap)
 
@@ -54,9 +63,3 @@ def _break_before(text: str, limit: int, reach: int = 400) -> int:
         if (at := text.rfind(mark, limit - reach, limit)) >= 0:
             return at + len(mark)
     return limit
-
-
-def decoded(content: bytes) -> str:
-    if (match := from_bytes(content, cp_isolation=_ENCODINGS).best()) is None:
-        raise Unreadable("It is not text in a known encoding. Save it as UTF-8.")
-    return str(match).replace("\r\n", "\n").replace("\r", "\n")

@@ -93,9 +93,9 @@ def ensure_project(
     project_id: uuid.UUID,
     name: str,
     status: str | None = None,
-    entries: Sequence[str] = (),
+    entries: Sequence[str] | None = None,
 ) -> tuple[Project, bool]:
-    """Makes it so, and says whether that created it. It adds connections and removes none."""
+    """Makes it so, even after a removal, and says if that created it. It only adds connections."""
     member.require_right_to_work()
     name = _clean_name(name)
     with transaction.atomic():
@@ -103,9 +103,12 @@ def ensure_project(
             with transaction.atomic():
                 project, created = _new(member, project_id), True
         except IntegrityError:
+            own = Project.objects.filter(pk=project_id, owner=member.user_id)
+            own.filter(workspace=member.workspace_id).update(removed=False)
             project, created = _lock_unbound(member, project_id), False
         archived = (status or project.status) == ProjectStatus.ARCHIVED
-        bring_about(member, project, name, archived, entries)
+        wanted = project.wanted_entries if entries is None else entries
+        bring_about(member, project, name, archived, wanted)
     return project, created
 
 

@@ -20,7 +20,7 @@ def save_to_project(member: Membership, task_id: uuid.UUID, artifact_id: uuid.UU
     if (artifact := Artifact.objects.filter(task__in=tasks, pk=artifact_id).first()) is None:
         raise NotFound(_("Not found."))
     require_starter(member, interaction := artifact.task.interaction)
-    if interaction.project_id is None:
+    if interaction.project is None or interaction.project.removed:
         raise Conflict(_("This conversation is in no Project."), code="no_project")
     with open_file(artifact.file) as content:
         return add_file(

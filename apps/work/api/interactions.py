@@ -13,7 +13,7 @@ from apps.projects.models import Project
 from apps.work.actions import control, conversations
 from apps.work.api import bodies
 from apps.work.api.outcomes import PREFER, accepted
-from apps.work.citations import note_fates
+from apps.work.citations import show_to
 from apps.work.models import Interaction, InteractionQuerySet, Message
 from apps.work.serializers import InteractionSerializer, MessageSerializer
 from apps.workspaces.api import WorkspaceListView, WorkspaceView
@@ -117,7 +117,7 @@ class Messages(InteractionView, WorkspaceListView):
 
     def paginate_queryset(self, queryset: Any) -> Any:
         page = super().paginate_queryset(queryset) or []
-        note_fates([citation for message in page for citation in message.citations])
+        show_to(self.member, [citation for message in page for citation in message.citations])
         return page
 
     @extend_schema(parameters=[PREFER], responses={202: bodies.AcceptedSerializer})
