@@ -18,7 +18,8 @@ from tests.support.documents import pdf
 
 API = "/api/workspaces/personal/projects"
 chance = random.Random(1)
-VOCABULARY = ["".join(chance.choices("bcdfghklmnprtuaio", k=7)) for _ in range(50_000)]
+# No word that ends in k is stemmed, so each is its own term.
+VOCABULARY = ["".join(chance.choices("bcdfghklmnprtuaio", k=6)) + "k" for _ in range(50_000)]
 # As in real text, the word of rank n turns up 1/n times as often as the first.
 ZIPF = list(accumulate(1 / rank for rank in range(1, len(VOCABULARY) + 1)))
 # The commonest words of a real question, such as "the", are left out of its search.

@@ -96,7 +96,7 @@ def _rank_by_vector(terms: list[str], keys: list[str], take: int, total: int) ->
             return {}
         rare = [term for term, count in counts.items() if count < _COMMON]
         wanted = rare if sum(counts[term] for term in rare) >= take else list(counts)
-        weighted: list[object] = []
+        weighted: list[float | str] = []
         for term, count in counts.items():
             weighted += [
                 math.log(1 + (max(total, count) - count + 0.5) / (count + 0.5)),

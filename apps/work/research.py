@@ -74,7 +74,7 @@ class Research:
         )
 
     def _once_parsed(self, abandoned: Event) -> Shelf:
-        """People ask as soon as they have dropped their files. Those of others get less patience."""
+        """People ask as soon as they have dropped their files. Other files get less patience."""
         began = time.monotonic()
         while True:
             shelf = shelf_of_run(self._execution)
@@ -105,7 +105,7 @@ class Research:
             chunks = chunks or list(
                 in_order.filter(file__in=shelf.files, position=0)[:PASSAGES_UP_FRONT]
             )
-        kept = []
+        kept: list[Chunk] = []
         for chunk in dict.fromkeys(chunks):
             if (room := room - len(chunk.text)) >= 0 or not kept:
                 kept.append(chunk)

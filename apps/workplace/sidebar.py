@@ -46,7 +46,7 @@ def rows_of(conversations: Any) -> Any:
 def sidebar_of(member: Membership, place: Place) -> dict[str, Any]:
     visible = Interaction.objects.visible_to(member)
     listed = Project.objects.visible_to(member).values_list("pk", "name", "status")
-    groups = {
+    groups: dict[uuid.UUID, dict[str, Any]] = {
         pk: {"id": str(pk), "name": name, "archived": status == "archived"}
         for pk, name, status in listed
     }
@@ -81,7 +81,7 @@ def _tallies(member: Membership, visible: Any) -> dict[uuid.UUID | None, dict[st
     working = Count("status", filter=Q(status=InteractionStatus.PROCESSING))
     measures = {"count": Count("*"), "working": working, "latest": Max("last_activity_at")}
     needed = Count("status", filter=Q(status=InteractionStatus.WAITING))
-    tallies = {
+    tallies: dict[uuid.UUID | None, Any] = {
         row["project"]: row for row in own.values("project").annotate(**measures, needed=needed)
     }
     shared = visible.filter(shared=True).exclude(starter=member.user_id)

@@ -48,6 +48,7 @@ SAMPLES = {
     "cp932.csv": (late_in_a_table("名古屋の支店は来月に移転します", "cp932"), "名古屋", "602"),
     "gb18030.csv": (late_in_a_table("上海的办公室下个月搬到新的地址", "gb18030"), "办公室", "602"),
     "cp1252.csv": (late_in_a_table("Société Générale à Besançon", "cp1252"), "Besançon", "602"),
+    "degrees.csv": (late_in_a_table("Lab at 20°C", "cp1252"), "20°C", "602"),
     "utf-16.csv": (late_in_a_table("Malmö hamn", "utf-16"), "Malmö", "602"),
     "lease.docx": (documents.contract(), "2. The tenant pays ~~30~~60 florins^1", "Payment"),
     "form.pdf": (documents.filled_form("Quillfeather"), "Quillfeather", "page 1"),
@@ -87,7 +88,7 @@ def test_the_words_are_found_intact_with_their_place(shelf, name):
 def test_a_file_is_found_by_its_name_and_what_is_doubtful_in_it_is_named(shelf):
     assert shelf.search("Zenith")[0]["fileName"] == "Zenith supply.csv"
     assert "never closed" in shelf.files()["Zenith supply.csv"]["parseNote"]
-    assert "read as cp932" in shelf.files()["cp932.csv"]["parseNote"]
+    assert "read as CP932" in shelf.files()["cp932.csv"]["parseNote"]
 
 
 def test_a_date_is_read_as_a_date_and_a_script_not_at_all(shelf):
@@ -131,7 +132,7 @@ def test_public_documents_give_their_outcome_phrase_and_place(ann):
             reason = {"parsed": ".doc", "password-protected": "password"}.get(row["outcome"], "OCR")
             assert (file["parseStatus"], reason in file["parseNote"]) == ("unreadable", True), file
             continue
-        hits = [hit for hit in project.search(row["phrase"]) if hit["fileId"] == file["id"]]
+        hits = [hit for hit in project.search(row["phrase"], 20) if hit["fileId"] == file["id"]]
         places = [hit["locator"] for hit in hits if row["phrase"] in squeezed(hit["text"])]
         assert any(is_at(place, row["locator"]) for place in places), (row["file"], places)
 

@@ -137,7 +137,7 @@ def test_access_lost_while_a_run_waits_ends_it_without_the_files(company, ann, s
 
 
 def test_a_model_without_tools_is_given_the_passages_up_front(company, stub, project):
-    provider = {"providerType": "openai-compatible", "endpoint": stub.url}
+    provider = {"type": "openai-compatible", "baseUrl": stub.url}
     entry = company.offer(provider, {"model": {"name": "no-tools"}}, **REQUIRED)
     project.ensure(entries=[entry])
     filler = "\n".join(["The premises are described in the annex to this contract."] * 40)

@@ -86,7 +86,9 @@ class Api(httpx.Client):
 
     def submit(self, entry, request, wait=False, **body):
         body = {"values": {"request": request}, **body}
-        return self.post(f"entries/{entry}/interactions", json=body, headers=WAIT if wait else {})
+        namespace, _, name = entry.rpartition("/")
+        path = f"namespaces/{namespace}/" * bool(namespace) + f"entries/{name}/interactions"
+        return self.post(path, json=body, headers=WAIT if wait else {})
 
     def start(self, entry, request, wait=True):
         response = self.submit(entry, request, wait)

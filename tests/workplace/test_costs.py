@@ -76,7 +76,7 @@ def test_projects_cost_a_fixed_number_of_queries(company, ann, size):
 
     counts = [queries(lambda address=address: client.get(address)) for address in addresses]
 
-    assert counts == [9, 20, 6, 5]
+    assert counts == [9, 18, 6, 5]
 
 
 def test_sending_costs_a_fixed_number_of_queries(company, ann):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from charset_normalizer import from_bytes
+import chardet
 
 CHUNK_CHARACTERS = 1500
 # So that a sentence on the border is whole in one of the two chunks.
@@ -11,7 +11,17 @@ MAX_CHARACTERS = 10_000_000
 MAX_CHUNKS = 20_000
 LOCKED = "It is protected by a password. Add a copy that has none."
 # Left to choose from all that it knows, the library misreads Western European text.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932", "gb18030", "cp1251", "cp949", "big5"]
+_ENCODINGS = [
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "cp1252",
+    "cp932",
+    "gb18030",
+    "cp949",
+    "big5",
+]
 
 
 class Unreadable(Exception):
@@ -46,11 +56,14 @@ class Reading:
             repeated = end - start
 
     def decoded(self, content: bytes) -> str:
-        if (match := from_bytes(content, cp_isolation=_ENCODINGS).best()) is None:
+        # Lines of plain ASCII suit every encoding, and would drown the few that tell them apart.
+        telling = b"\n".join(line for line in content.splitlines() if not line.isascii())
+        encoding = chardet.detect(telling or content, include_encodings=_ENCODINGS)["encoding"]
+        if encoding is None:
             raise Unreadable("It is not text in a known encoding. Save it as UTF-8.")
-        if match.encoding not in ("ascii", "utf_8", "utf_16"):
-            self.guessed = match.encoding
-        return str(match).replace("\r\n", "\n").replace("\r", "\n")
+        if not encoding.lower().startswith(("ascii", "utf")):
+            self.guessed = encoding
+        return str(content, encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
 
     def miss(self, gap: str) -> None:
         self.gaps.append(f"In the {self.within}: {gap}" if self.within else gap)

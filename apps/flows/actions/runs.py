@@ -60,7 +60,7 @@ def _opening_answers(parent: FlowRun, version: FlowVersion) -> dict[str, Any]:
     """Only answers that let the work begin. One that ended the run is asked for again."""
     if parent.flow_version_id != version.pk or not version.spec.graph:
         return {}
-    given = {}
+    given: dict[str, Any] = {}
     for step in parent.steps.order_by("position").iterator():
         if not is_opening([step]):
             return parent.carried_answers | given

@@ -24,5 +24,5 @@ def save_to_project(member: Membership, task_id: uuid.UUID, artifact_id: uuid.UU
         raise Conflict(_("This conversation is in no Project."), code="no_project")
     with open_file(artifact.file) as content:
         return add_file(
-            member, interaction.project_id, Content(content, artifact.file.name), EXPORTS
+            member, interaction.project.pk, Content(content, artifact.file.name), EXPORTS
         )
