@@ -27,7 +27,7 @@ def _check_schema(schema: dict[str, Any]) -> dict[str, Any]:
             resolver.lookup(reference)
         except (Unresolvable, ValueError):
             raise ValueError(f"The $ref '{reference[:200]}' is not in this schema") from None
-    if any(mismatch(schema, sample) == _ENDLESS for sample in ({}, "")):
+    if _ENDLESS in (mismatch(schema, {}), mismatch(schema, "")):
         raise ValueError(_ENDLESS[1])
     return schema
 

@@ -20,8 +20,8 @@ _PINNED_AS: dict[type[Model], str] = {
 }
 
 
-def entries_using(resource: Model) -> QuerySet[Entry]:
-    if type(resource) not in _PINNED_AS:
+def entries_using(resource: Model | None) -> QuerySet[Entry]:
+    if resource is None or type(resource) not in _PINNED_AS:
         return Entry.objects.none()
     versions = FlowVersion.objects.filter(**{_PINNED_AS[type(resource)]: resource})
     using = Q(live__flow_version__in=versions) | Q(live__continuation__in=versions)

@@ -39,6 +39,8 @@ def read_file(name: str, content: bytes, reading: Reading) -> None:
     if not found:
         advice = f" Save it as {_OLD_FORMATS[ending]} or PDF." if ending in _OLD_FORMATS else ""
         raise Unreadable(f"The {ending[:20]} format is not supported.{advice}")
+    if not content:
+        raise Unreadable("It is empty.")
     # Imported by name, so that a file pays only for its own library.
     reader: Callable[[bytes, Reading], None] = resolve_name(f"{__package__}.{found[0]}")
     try:

@@ -49,7 +49,8 @@ def apply_manifests(manifests: list[Manifest], *, dry_run: bool = False) -> list
     """All or nothing. Returns a line for each resource, saying what became of it."""
     report = []
     for manifest in manifests:
-        had_key = manifest.kind == "ModelProvider" and getattr(stored(manifest), "sealed_key", "")
+        earlier = stored(manifest) if manifest.kind == "ModelProvider" else None
+        had_key = getattr(earlier, "sealed_key", "")
         resource, change = _save(manifest)
         if had_key and not resource.sealed_key:
             report.append(f"{manifest}: its server changed, so its stored key was removed")
