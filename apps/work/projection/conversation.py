@@ -69,7 +69,7 @@ class _Projection:
             self._end()
         task.finish()
         tokens = sum(step.input_tokens + step.output_tokens for step in change.steps)
-        count_usage(interaction, tasks=task.is_new, tokens=tokens)
+        count_usage(interaction, tasks=int(task.is_new), tokens=tokens)
         if (change.status_before, run.status) == (RunStatus.PENDING, RunStatus.RUNNING):
             return
         interaction.status = _STATUSES.get(RunStatus(run.status), InteractionStatus.PROCESSING)
