@@ -3,6 +3,7 @@
 import secrets
 import tempfile
 from contextlib import suppress
+from email.utils import parseaddr
 from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
@@ -30,6 +31,12 @@ def address(name: str, *schemes: str) -> SplitResult | None:
             return url
     # The value is not repeated: it may hold a password.
     raise ImproperlyConfigured(f"{name} must be an address that starts with {schemes[0]}://.")
+
+
+def mailbox(name: str, default: str) -> str:
+    if "@" not in parseaddr(text := variable(name) or default)[1] or "\n" in text:
+        raise ImproperlyConfigured(f"{name} must be a mail address, not {text!r}.")
+    return text
 
 
 def data_directory() -> Path:

@@ -5,6 +5,8 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import environ
+
 from apps.core.variables import variable
 from config import environment
 
@@ -29,6 +31,7 @@ INSTALLED_APPS = [
     "apps.flows",
     "apps.agents",
     "apps.files",
+    "apps.tools",
     "apps.workspaces",
     "apps.audit",
     "unfold",
@@ -151,6 +154,20 @@ ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_RATE_LIMITS = {"login": "300/m/ip", "login_failed": "30/m/ip,5/5m/key"}
 REST_KNOX = {"AUTH_HEADER_PREFIX": "Bearer", "TOKEN_TTL": None}
 CSRF_FAILURE_VIEW = "apps.workplace.views.errors.stale_form"
+
+# Mail
+
+_mail = environment.address("EMAIL_URL", "smtp", "smtp+tls", "smtp+ssl", "smtps")
+SENDS_MAIL = _mail is not None
+if _mail:
+    vars().update(environ.Env.email_url_config(_mail.geturl()))
+EMAIL_TIMEOUT = 20
+DEFAULT_FROM_EMAIL = environment.mailbox(
+    "WORKPLACE_MAIL_FROM", f"Agent Workplace <workplace@{ALLOWED_HOSTS[-1 if _public else 0]}>"
+)
+LONG_TASK_SECONDS = environment.number("WORKPLACE_LONG_TASK_SECONDS", 60, minimum=0)
+# Where mailed links lead. Without WORKPLACE_URL, `serve` puts its own address here.
+LINK_ORIGIN = PUBLIC_ORIGIN or f"http://127.0.0.1:{variable('PORT') or 8000}"
 
 # API and Console
 

@@ -6,19 +6,22 @@ settings or a crash takes `new_install`.
 
 import os
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 from django.conf import settings
+from django.contrib.auth.models import Permission
 from django.db import connection
 from hypothesis import settings as hypothesis_settings
 from playwright.sync_api import Error as PlaywrightError
 from playwright.sync_api import expect, sync_playwright
 
+from apps.console.navigation import console_url
 from tests.support import services
 from tests.support.browser import launch_chromium
 from tests.support.people import Api, Company
 from tests.support.processes import Install, Stub
+from tests.support.tools import Counting, MailSink
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -40,8 +43,21 @@ def stub():
 
 
 @pytest.fixture(scope="session")
-def server(stub, django_db_blocker):
-    variables = settings.TEST_INSTALL_VARIABLES | stub.variables | MODEL_KEYS
+def sink():
+    with closing(MailSink()) as sink:
+        yield sink
+
+
+@pytest.fixture(scope="session")
+def counting(tmp_path_factory):
+    with closing(Counting(tmp_path_factory.mktemp("mcp")).start()) as counting:
+        yield counting
+
+
+@pytest.fixture(scope="session")
+def server(stub, sink, django_db_blocker):
+    variables = settings.TEST_INSTALL_VARIABLES | stub.variables | sink.variables | MODEL_KEYS
+    variables["WORKPLACE_LONG_TASK_SECONDS"] = "2"
     install = Install(settings.TEST_INSTALL_DIR, variables)
     try:
         with django_db_blocker.unblock():
@@ -146,3 +162,43 @@ def open_page(chromium):
     for context in contexts:
         context.close()
     assert errors == []
+
+
+@pytest.fixture
+def admin(company):
+    return company.person(admin=True).django_client()
+
+
+@pytest.fixture
+def staff(company):
+    """Makes a staff user with the permissions named."""
+
+    def make(*codenames):
+        person = company.person()
+        person.user.is_staff = True
+        person.user.save()
+        person.user.user_permissions.set(Permission.objects.filter(codename__in=codenames))
+        return person
+
+    return make
+
+
+@pytest.fixture
+def opened(admin):
+    """What a browser would send from an editing page that was left as it came."""
+
+    def open_(of):
+        page = admin.get(console_url(of, "add" if isinstance(of, type) else "")).context
+        form = page["form"]
+        forms = [form]
+        for rows in getattr(form, "rows", ()):
+            forms += [rows.formset.management_form, *rows.formset]
+        values = {field.html_name: field.value() for one in forms for field in one}
+        values["pins"] = page["pins"]
+        return {
+            name: value
+            for name, value in values.items()
+            if value is not None and value is not False
+        }
+
+    return open_

@@ -5,10 +5,10 @@ from typing import cast, get_args
 
 from django.core.exceptions import ImproperlyConfigured
 
-from apps.agents.definitions import ModelName, ModelSettings, ProviderType, check_base_url
+from apps.agents.definitions import ModelName, ModelSettings, ProviderType
 from apps.agents.keys import unseal
 from apps.agents.models import DEFAULT_PROFILE, AgentVersion, ModelProfile, ModelProvider
-from apps.core.definitions import DEFAULT_NAMESPACE
+from apps.core.definitions import DEFAULT_NAMESPACE, check_address
 from apps.core.variables import variable
 
 STAND_IN: ProviderType = "deterministic"
@@ -91,7 +91,7 @@ def _override(saved: Endpoint) -> Endpoint:
     endpoint = saved
     if base_url:
         try:
-            check_base_url(base_url)
+            check_address(base_url)
         except ValueError as error:
             raise ImproperlyConfigured(f"AI_BASE_URL: {error}.") from error
         fallback = "openai-compatible" if saved.type == STAND_IN else saved.type

@@ -1,10 +1,9 @@
-import re
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from apps.core.definitions import Definition, Ignored, Label, Part, Ref
+from apps.core.definitions import Address, Definition, Ignored, Label, Part, Ref, VariableName
 
 ProviderType = Literal["openai", "anthropic", "ollama", "openai-compatible", "deterministic"]
 
@@ -18,29 +17,11 @@ _CONTRIBUTIONS: dict[str, ProviderType] = {
 }
 
 
-def check_base_url(text: str) -> str:
-    url = urlsplit(text)
-    if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
-        raise ValueError("An address starts with http:// or https://")
-    if url.username or url.password:
-        raise ValueError("An address may not hold a user name or password")
-    return text
-
-
-def _check_variable_name(text: str) -> str:
-    # The text is not repeated, since the usual mistake is to paste the key itself.
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,127}", text):
-        raise ValueError("Give the name of an environment variable that holds the key")
-    if text.upper() in ("SECRET_KEY", "DATABASE_URL", "REDIS_URL", "EMAIL_URL"):
-        raise ValueError("This variable is the install's own secret, and is sent to no provider")
-    return text
-
-
 class ProviderDefinition(Definition):
     type: ProviderType | None = None
     contribution_id: Literal["ollama", "llamacpp", "localai"] | None = None
-    base_url: Annotated[str, Field(max_length=500), AfterValidator(check_base_url)] | None = None
-    api_key_env: Annotated[str, AfterValidator(_check_variable_name)] | None = None
+    base_url: Address | None = None
+    api_key_env: VariableName | None = None
     extension: Ignored = None
 
     @property
@@ -122,7 +103,7 @@ class ProfileDefinition(ModelSettings, Definition):
 class AgentDefinition(Definition):
     instructions: Annotated[str, Field(min_length=1, max_length=100_000)]
     model_profile: Ref | None = None
-    tools: list[Ref] = []
+    tools: Annotated[list[Ref], Field(max_length=100)] = []
     handler: Ignored = None
     runtime_profile: Ignored = None
     behaviors: Ignored = None

@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from typing import Any
 
 from django.contrib.auth.models import User
@@ -19,6 +20,7 @@ from apps.packs.actions.applying import apply_documents
 from apps.packs.documents import Document
 from apps.packs.exporting import manifest_of
 from apps.packs.manifests import Manifest
+from apps.tools.models import Tool
 from apps.work.models import Interaction
 from apps.workspaces.models import Workspace
 
@@ -85,6 +87,13 @@ def place_entry(entry: Entry, dashboard: Dashboard, role: str) -> None:
     ]
     data["definition"]["entries"] = [*others, own | {"role": role}]
     apply_documents([Document("Dashboard", data)])
+
+
+@transaction.atomic
+def switch_tools(tools: Iterable[Tool], *, enabled: bool) -> None:
+    for tool in Tool.objects.select_for_update().filter(pk__in=[tool.pk for tool in tools]):
+        data = manifest_of(tool, tool.definition | {"enabled": enabled})
+        apply_documents([Document("Tool", data)])
 
 
 def read_private(user: User, interaction: Interaction) -> None:

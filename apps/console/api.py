@@ -20,6 +20,7 @@ from apps.agents.definitions import ProviderDefinition
 from apps.console import supervision
 from apps.console.actions import read_private
 from apps.console.forms.models import require_right_to_name_variable
+from apps.console.forms.tools import require_right_to_run_program
 from apps.console.home import summary
 from apps.core.api.reading import Body, read
 from apps.core.definitions import split_id
@@ -30,6 +31,8 @@ from apps.packs.actions.applying import apply_manifests
 from apps.packs.documents import read_documents
 from apps.packs.kinds import KINDS
 from apps.packs.manifests import check_documents
+from apps.tools.definitions import ToolProviderDefinition
+from apps.work.actions.assigning import reassign
 from apps.work.models import Task, TaskStatus
 
 
@@ -48,6 +51,12 @@ class ContentQuery(serializers.Serializer):
 class Application(Body):
     manifests = serializers.JSONField(help_text="YAML as one string, or a list of manifests.")
     dryRun = serializers.BooleanField(default=False)
+
+
+class Reassignment(Body):
+    users = serializers.ListField(child=serializers.CharField(max_length=150), default=list)
+    groups = serializers.ListField(child=serializers.CharField(max_length=150), default=list)
+    pendingActionId = serializers.UUIDField(required=False, help_text="By default, the open one.")
 
 
 def _answers(name: str, *parameters: Any) -> Any:
@@ -120,7 +129,22 @@ class TaskDetail(ConsoleView):
 
     @_answers("task", ContentQuery)
     def get(self, request: Request, task: uuid.UUID) -> Response:
-        return Response(supervision.describe_task(*self.opened(task)))
+        found, with_content = self.opened(task)
+        approval = supervision.describe_approval(found.interaction)
+        return Response(supervision.describe_task(found, with_content) | {"approval": approval})
+
+
+class Reassign(ConsoleView):
+    """Name other approvers for a Task's open question. Approvals already given stand."""
+
+    serializer_class = Reassignment
+    needs = ["work.change_task"]
+
+    @_answers("reassign")
+    def post(self, request: Request, task: uuid.UUID) -> Response:
+        found, body = get_object_or_404(Task, pk=task), read(Reassignment, request.data)
+        reassign(found.interaction_id, body.get("pendingActionId"), body["users"], body["groups"])
+        return Response({"approval": supervision.describe_approval(found.interaction)})
 
 
 class Runs(ConsoleView):
@@ -168,5 +192,7 @@ class Apply(ConsoleView):
             self.require([f"{about.app_label}.{to}_{about.model_name}" for to in ("add", "change")])
             if isinstance(manifest.definition, ProviderDefinition):
                 require_right_to_name_variable(self.user, manifest)
+            if isinstance(manifest.definition, ToolProviderDefinition):
+                require_right_to_run_program(self.user, manifest)
         report = apply_manifests(manifests, dry_run=body["dryRun"])
         return Response({"report": report, "dryRun": body["dryRun"]})

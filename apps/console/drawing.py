@@ -8,7 +8,7 @@ from django.utils.text import Truncator
 
 from apps.flows.definitions import FlowDefinition, Spec
 from apps.flows.models import RunStep
-from apps.flows.steps import AgentStep, AskStep, Graph
+from apps.flows.steps import AgentStep, AskStep, Graph, ToolStep
 
 WIDTH, HEIGHT, COLUMN, ROW, MARGIN, LANE = 170, 46, 194, 88, 10, 16
 _LABEL_WIDTH = 60
@@ -77,6 +77,8 @@ def _of_graph(graph: Graph) -> Drawing:
         note = f"ask · {step.kind}" if isinstance(step, AskStep) else step.type
         if isinstance(step, AgentStep) and "${" not in step.agent.resource_id:
             note = f"agent · {step.agent.resource_id}"
+        elif isinstance(step, ToolStep):
+            note = f"tool · {step.tool.name}"
         drawing.nodes[step.name] = Node(step.name, Truncator(note).chars(26))
         drawing.edges += (Edge(step.name, way.to_step, way.event) for way in graph.exits[step.name])
     return drawing

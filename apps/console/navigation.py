@@ -12,6 +12,7 @@ from apps.dashboards.models import Dashboard
 from apps.entries.models import Entry
 from apps.flows.models import Flow, FlowRun
 from apps.packs.models import Pack
+from apps.tools.models import Tool, ToolProvider
 from apps.work.models import Task
 from apps.workspaces.models import Invitation, Membership, Workspace
 
@@ -25,6 +26,7 @@ _GROUPS: dict[str, list[tuple[type[Model], str, str]]] = {
         (Pack, "Packs", "package_2"),
     ],
     "Models": [(ModelProvider, "Providers", "power"), (ModelProfile, "Profiles", "tune")],
+    "Tools": [(ToolProvider, "Tool providers", "dns"), (Tool, "Tools", "build")],
     "People": [
         (Workspace, "Workspaces", "layers"),
         (User, "Users", "person"),

@@ -13,7 +13,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from apps.entries.models import EntryVersion
 from apps.flows.engine.moves import Question, Stop, Working
 from apps.flows.engine.walk import Walk
-from apps.flows.models import FlowRun, RunStep
+from apps.flows.models import FlowRun, RunStep, ToolCall
 from apps.work.models import Execution, Interaction, Task
 from apps.workspaces.models import Membership, Workspace
 
@@ -91,7 +91,8 @@ def describe_task(task: Task, with_content: bool) -> dict[str, Any]:
 
 def executions_of(interaction: Interaction) -> QuerySet[Execution]:
     executions = interaction.executions.select_related("run__flow_version", "trigger")
-    return executions.prefetch_related("run__steps__agent_version").order_by("-pk")
+    parts = ["run__steps__agent_version", "run__calls", "run__retried__calls"]
+    return executions.prefetch_related(*parts).order_by("-pk")
 
 
 def steps_of(run: FlowRun) -> list[RunStep]:
@@ -122,7 +123,40 @@ def describe_run(run: FlowRun, with_content: bool) -> dict[str, Any]:
         "finishedAt": run.finished_at,
         "currentSteps": names_in(standing_of(run)),
         "steps": [_describe_step(step, with_content) for step in steps_of(run)],
+        "toolCalls": [_describe_call(call, with_content) for call in _calls_of(run)],
         **(content if with_content else {}),
+    }
+
+
+def _calls_of(run: FlowRun) -> list[ToolCall]:
+    """A retry shares its journal with the runs before it."""
+    calls = (run.retried or run).calls.all()
+    return sorted(calls, key=lambda call: (call.position, call.number))
+
+
+def _describe_call(call: ToolCall, with_content: bool) -> dict[str, Any]:
+    content = {"arguments": call.arguments, "result": call.result}
+    return {
+        "idempotencyKey": call.pk,
+        "tool": call.tool,
+        "status": call.status,
+        "timesSent": call.sends,
+        "sentAt": call.sent_at,
+        "errorCode": call.error_code or None,
+        "errorCause": call.error_cause or None,
+        **(content if with_content else {}),
+    }
+
+
+def describe_approval(interaction: Interaction) -> dict[str, Any] | None:
+    """Who is awaited for the open question, if it has named approvers, and none of its text."""
+    if not (question := interaction.open_question) or not (named := question.named):
+        return None
+    return {
+        "pendingActionId": question.pk,
+        **named.as_json(),
+        "approvedBy": [one.username for one in question.decisions],
+        "awaited": question.awaited,
     }
 
 

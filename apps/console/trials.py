@@ -5,9 +5,13 @@ from threading import Event
 from django.core.files import File as Content
 
 from apps.agents.calling.types import Brief, Listener, Unheard, Utterance
+from apps.console.models import Trial
+from apps.core.errors import Conflict, Forbidden
 from apps.files.actions.storing import store_file
 from apps.files.models import File
 from apps.flows.models import FlowRun
+from apps.tools.definitions import ToolDefinition
+from apps.workspaces.approvers import Approvers
 
 HOST = "trial"
 
@@ -21,6 +25,19 @@ class TrialHost:
 
     def with_files(self, run: FlowRun, brief: Brief, room: int, abandoned: Event) -> Brief:
         return brief
+
+    def text_of_file(self, run: FlowRun, file_id: str, abandoned: Event) -> str:
+        raise Conflict("A trial has no files to give to a tool.", code="trial_has_no_files")
+
+    def caller(self, run: FlowRun, tool: ToolDefinition) -> str:
+        if tool.requires_approval or not tool.safe_to_repeat:
+            message = "A trial calls only tools that are safe to repeat and need no approval."
+            raise Forbidden(message, code="not_in_a_trial")
+        return Trial.objects.filter(run=run).values_list("user__username", flat=True).first() or ""
+
+    def can_gather(self, run: FlowRun, approvers: Approvers) -> bool:
+        """Whoever tries a draft answers for everyone."""
+        return True
 
     def reply_listener(self, run: FlowRun) -> Listener:
         return Unheard()

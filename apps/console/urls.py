@@ -7,6 +7,7 @@ urlpatterns = [
     path("tasks/summary", api.Summary.as_view()),
     path("tasks/<uuid:task>", api.TaskDetail.as_view()),
     path("tasks/<uuid:task>/flow-runs", api.Runs.as_view()),
+    path("tasks/<uuid:task>/reassign", api.Reassign.as_view()),
     path("management/entries/<text:entry>/dependencies", api.Dependencies.as_view()),
     path("management/apply", api.Apply.as_view()),
 ]

@@ -3,6 +3,7 @@
 import difflib
 import re
 from typing import Annotated, Any, Literal, get_args, get_origin
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
@@ -20,6 +21,26 @@ def _check_name(name: str) -> str:
     return name
 
 
+def check_address(text: str) -> str:
+    url = urlsplit(text)
+    if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
+        raise ValueError("An address starts with http:// or https://")
+    if url.username or url.password:
+        raise ValueError("An address may not hold a user name or password")
+    return text
+
+
+def _check_variable_name(text: str) -> str:
+    # The text is not repeated, since the usual mistake is to paste the secret itself.
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,127}", text):
+        raise ValueError("Give the name of an environment variable, and not its value")
+    if text.upper() in ("SECRET_KEY", "DATABASE_URL", "REDIS_URL", "EMAIL_URL"):
+        raise ValueError("This variable is the install's own secret, and is sent to no provider")
+    return text
+
+
+Address = Annotated[str, Field(max_length=500), AfterValidator(check_address)]
+VariableName = Annotated[str, AfterValidator(_check_variable_name)]
 Name = Annotated[
     str, AfterValidator(_check_name), Field(json_schema_extra={"pattern": f"^{NAME_PATTERN}$"})
 ]
@@ -88,6 +109,9 @@ class Ref(Part):
 
     name: Name
     namespace: Name | None = None
+
+    def resource_id(self, owner_namespace: str) -> str:
+        return f"{self.namespace or owner_namespace}/{self.name}"
 
 
 class Metadata(Part):

@@ -51,13 +51,6 @@ class BadDefinition(Invalid):
             raise error
 
 
-class Unsupported(BadDefinition):
-    """A definition asks for a feature of the manifest format that this release lacks."""
-
-    def __init__(self, feature: str, *path: str | int) -> None:
-        super().__init__(f"This release does not support {feature}.", *path)
-
-
 class Forbidden(Refusal):
     status = 403
     code = "forbidden"

@@ -2,11 +2,12 @@
 
 import asyncio
 import threading
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from django.db import connection
+from django.db import connection, transaction
 
 Outcome = TypeVar("Outcome")
 
@@ -30,3 +31,19 @@ def release_database() -> None:
     """Call before a long wait: PostgreSQL's pool has far fewer connections than we have threads."""
     if connection.vendor == "postgresql":
         connection.close()
+
+
+@contextmanager
+def durable_transaction() -> Iterator[None]:
+    """One that outlives a power cut. Otherwise SQLite here waits for the disk only now and then."""
+    if connection.vendor != "sqlite":
+        with transaction.atomic(durable=True):
+            yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("PRAGMA synchronous=FULL")
+        try:
+            with transaction.atomic(durable=True):
+                yield
+        finally:
+            cursor.execute("PRAGMA synchronous=NORMAL")

@@ -11,7 +11,7 @@ from apps.core.errors import KeyPath
 _ENDLESS = ((), "The schema refers to itself without end")
 
 
-def _check_schema(schema: dict[str, Any]) -> dict[str, Any]:
+def check_schema(schema: dict[str, Any]) -> dict[str, Any]:
     from jsonschema import SchemaError
     from referencing import Registry
     from referencing.exceptions import Unresolvable
@@ -32,7 +32,7 @@ def _check_schema(schema: dict[str, Any]) -> dict[str, Any]:
     return schema
 
 
-Schema = Annotated[dict[str, Any], AfterValidator(_check_schema)]
+Schema = Annotated[dict[str, Any], AfterValidator(check_schema)]
 
 
 def _validator_class(schema: dict[str, Any]) -> Any:

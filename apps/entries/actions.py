@@ -83,6 +83,8 @@ def rollback_entry(entry: Entry, number: int) -> EntryVersion:
                 raise Conflict(
                     f"Version {number} cannot run: the provider of '{agent}' was deleted."
                 )
+        if gone := [key for key, pin in flow.pinned_tools.items() if pin.tool_id is None]:
+            raise Conflict(f"Version {number} cannot run: Tool '{gone[0]}' was deleted.")
     if entry.live_id != version.pk:
         _make_live(entry, version, "rolled back")
     return version

@@ -9,9 +9,10 @@ from apps.core.text import digest_of
 from apps.entries.actions import bound_resource, live_version, resolve_continuation
 from apps.entries.definitions import EntryDefinition
 from apps.entries.models import Entry, EntryVersion
-from apps.flows.actions.publishing import SYSTEM_PREFIX, agents_of
+from apps.flows.actions.publishing import SYSTEM_PREFIX, tools_of, uses_of
 from apps.flows.definitions import FlowDefinition
-from apps.flows.models import Flow, FlowVersion
+from apps.flows.models import Flow, FlowVersion, ToolPin
+from apps.tools.models import Tool
 
 Parts = dict[str, Any]
 
@@ -29,6 +30,7 @@ def parts_if_published(entry: Entry) -> Parts:
     parts, bound = {"Entry": draft.as_written()}, bound_resource(entry.namespace, draft)
     if isinstance(bound, Agent):
         parts[f"Agent {bound}"] = _on_profile(bound, bound.profile)
+        parts |= _tools(tools_of(bound))
     else:
         parts |= _refreshed(live_version(bound, False, ()))
     if continuation := resolve_continuation(entry.namespace, draft, False):
@@ -58,14 +60,18 @@ def parts_of_flow(flow: FlowVersion) -> Parts:
     for key, agent in sorted(flow.pinned.items()):
         settings = agent.model_settings and ModelSettings.model_validate(agent.model_settings)
         parts[f"Agent {key}"] = _agent(agent.spec, agent.provider, settings)
-    return parts
+    return parts | _tools(flow.pinned_tools)
 
 
 def _refreshed(flow: FlowVersion, draft: FlowDefinition | None = None) -> Parts:
     definition = draft or flow.spec
-    agents = sorted(agents_of(flow.namespace, definition).items())
-    current = {f"Agent {key}": _on_profile(*used) for key, used in agents}
-    return {f"Flow {flow}": definition.as_written(), **current}
+    uses = uses_of(flow.namespace, definition)
+    agents = {f"Agent {key}": _on_profile(*used) for key, used in sorted(uses.agents.items())}
+    return {f"Flow {flow}": definition.as_written(), **agents, **_tools(uses.tools)}
+
+
+def _tools(tools: dict[str, Tool] | dict[str, ToolPin]) -> Parts:
+    return {f"Tool {key}": tools[key].content for key in sorted(tools)}
 
 
 def _on_profile(agent: Agent, profile: ModelProfile | None) -> dict[str, Any]:

@@ -11,12 +11,15 @@ from apps.core.errors import Conflict
 from apps.entries.models import Entry
 from apps.files.actions.storing import discard_files
 from apps.flows.actions.publishing import SYSTEM_PREFIX
-from apps.flows.models import Flow, FlowVersion
+from apps.flows.models import Flow, FlowVersion, ToolPin
+from apps.tools.models import Tool, ToolProvider
 
 _PINNED_AS: dict[type[Model], str] = {
     Flow: "flow",
     Agent: "pins__agent_version__agent",
     ModelProvider: "pins__agent_version__provider",
+    Tool: "tool_pins__tool",
+    ToolProvider: "tool_pins__tool__provider",
 }
 
 
@@ -28,9 +31,17 @@ def entries_using(resource: Model | None) -> QuerySet[Entry]:
     return Entry.objects.filter(using).order_by("namespace", "name")
 
 
+def live_tool_pins() -> QuerySet[ToolPin]:
+    flows, continuations = (
+        Entry.objects.values(f"live__{way}") for way in ("flow_version", "continuation")
+    )
+    return ToolPin.objects.filter(Q(flow_version__in=flows) | Q(flow_version__in=continuations))
+
+
 @receiver(pre_delete, sender=Agent)
 @receiver(pre_delete, sender=Flow)
 @receiver(pre_delete, sender=ModelProvider)
+@receiver(pre_delete, sender=Tool)
 def require_unused(instance: Model, **signal: Any) -> None:
     if isinstance(instance, Flow) and instance.is_system:
         name = instance.name.removeprefix(SYSTEM_PREFIX)
@@ -80,4 +91,5 @@ def _flow(version: FlowVersion) -> dict[str, Any]:
             }
             for agent in version.pinned.values()
         ],
+        "tools": sorted(version.pinned_tools),
     }

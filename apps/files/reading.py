@@ -18,6 +18,16 @@ def open_file(file: File) -> IO[bytes]:
     return keeper_of(file.catalog).open_in_place(file)
 
 
+def text_of(file: File) -> str:
+    """All that was read of it. A table has a row to a line, with ` | ` between the cells."""
+    parts, before = [], ""
+    for chunk in file.chunks.order_by("position"):
+        goes_on = chunk.repeated and before.endswith(chunk.text[: chunk.repeated])
+        parts.append(chunk.new_text if goes_on or not parts else f"\n{chunk.new_text}")
+        before = chunk.text
+    return "".join(parts)
+
+
 def download(file: File) -> FileResponse:
     """Always saved and never shown, since a page or an SVG would run as our own site."""
     try:

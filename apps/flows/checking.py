@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from apps.core.definitions import Ref, nearest
-from apps.core.errors import BadDefinition, KeyPath, Unsupported
+from apps.core.errors import BadDefinition, KeyPath
 from apps.files.models import extension_of
 from apps.files.writing import FORMATS
 from apps.flows.definitions import FlowDefinition, Spec
@@ -20,6 +20,7 @@ from apps.flows.steps import (
     Graph,
     RouterStep,
     Step,
+    ToolStep,
 )
 
 Faults = Iterator[BadDefinition]
@@ -35,7 +36,7 @@ class AgentUse:
     def pin_key(self, namespace: str) -> str:
         key = f"{self.agent.namespace or namespace}/{self.agent.resource_id}"
         if self.profile:
-            return f"{key} on {self.profile.namespace or namespace}/{self.profile.name}"
+            return f"{key} on {self.profile.resource_id(namespace)}"
         return key
 
 
@@ -85,6 +86,19 @@ def faults_of(definition: FlowDefinition) -> Faults:
         return _graph_faults(definition.graph)
     assert definition.spec
     return _spec_faults(definition.spec)
+
+
+def argument_faults(step: ToolStep, schema: dict[str, Any], *path: str | int) -> Faults:
+    """By their names alone, since their values are not known until it runs."""
+    if isinstance(step.arguments, str):
+        return
+    for name in schema.get("required", []):
+        if name not in step.arguments:
+            yield BadDefinition(f"The tool needs the argument '{name}'.", *path)
+    known = schema.get("properties")
+    for name in step.arguments:
+        if known and name not in known and not schema.get("additionalProperties"):
+            yield _unknown("argument", name, known, *path, "arguments", name)
 
 
 def _unknown(what: str, name: str, known: Iterable[str], *path: str | int) -> BadDefinition:
@@ -141,10 +155,17 @@ def _step_faults(graph: Graph, step: Step, path: KeyPath) -> Faults:
             cause = "Name an Agent, or write ${steps.<router>.output.selectedAgent} for a router."
             yield BadDefinition(cause, *path, "agent", "resourceId")
         case AskStep():
-            if step.approvers is not None:
-                yield Unsupported("named approvers", *path, "approvers")
+            named = step.approvers
+            if named and not named.groups and named.required > len(set(named.users)):
+                cause = f"It requires {named.required} approvers, and names fewer."
+                yield BadDefinition(cause, *path, "approvers", "required")
             for index, value in _repeats([option.value for option in step.options]):
                 yield BadDefinition(f"'{value}' is offered twice.", *path, "options", index)
+        case ToolStep(arguments=str(text)):
+            cause = "Write a mapping, or one expression that gives one: ${steps.draft.output}."
+            with suppress(ValueError):
+                if sole_expression(text) is None:
+                    yield BadDefinition(cause, *path, "arguments")
         case ConditionStep():
             yield from _formula_faults(step.expression, (*path, "expression"))
         case ArtifactStep() if extension_of(step.file_name) not in FORMATS:

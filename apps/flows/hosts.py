@@ -11,6 +11,8 @@ from apps.agents.calling.types import Brief, Listener, Utterance
 from apps.files.models import File
 from apps.flows.engine.moves import Stop
 from apps.flows.models import FlowRun, RunStep
+from apps.tools.definitions import ToolDefinition
+from apps.workspaces.approvers import Approvers
 
 # Sent with `run` and `change` inside the transaction that changes it, under the host's lock.
 run_changed = Signal()
@@ -23,6 +25,8 @@ class RunChange:
     steps: list[RunStep]
     # What the run has come to, if it moved.
     stop: Stop | None
+    # The event with which a question about a tool call has just been closed.
+    call_event: str = ""
 
 
 class Host(Protocol):
@@ -37,6 +41,15 @@ class Host(Protocol):
 
         Raises a `Refusal` if it may no longer see them.
         """
+
+    def text_of_file(self, run: FlowRun, file_id: str, abandoned: Event) -> str:
+        """Raises a `Refusal` unless the run may see the file, and all of it could be read."""
+
+    def caller(self, run: FlowRun, tool: ToolDefinition) -> str:
+        """In whose name a tool is called. Raises a `Refusal` if this run may not call it."""
+
+    def can_gather(self, run: FlowRun, approvers: Approvers) -> bool:
+        """Whether enough of them are eligible."""
 
     def reply_listener(self, run: FlowRun) -> Listener:
         """Where the run's reply goes while it is being written."""

@@ -4,11 +4,14 @@ from typing import Any
 
 from django.db import models
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from apps.agents.models import AgentVersion
 from apps.core.data import OrderedJSONField
 from apps.core.resources import Frozen, Resource, Version
 from apps.flows.definitions import FlowDefinition
+from apps.tools.definitions import ToolDefinition
+from apps.tools.models import Tool
 
 
 class Flow(Resource):
@@ -45,6 +48,11 @@ class FlowVersion(Version):
         """Its Agents, by `AgentUse.pin_key`."""
         return {pin.key: pin.agent_version for pin in self.pins.select_related("agent_version")}
 
+    @cached_property
+    def pinned_tools(self) -> dict[str, "ToolPin"]:
+        """Those of its steps and of its Agents, by `namespace/name`."""
+        return {pin.key: pin for pin in self.tool_pins.all()}
+
 
 class AgentPin(Frozen):
     flow_version = models.ForeignKey(FlowVersion, models.CASCADE, related_name="pins")
@@ -56,6 +64,32 @@ class AgentPin(Frozen):
 
     def __str__(self) -> str:
         return f"{self.flow_version} pins {self.key}"
+
+
+class ToolPin(Frozen):
+    flow_version = models.ForeignKey(FlowVersion, models.CASCADE, related_name="tool_pins")
+    key = models.CharField(max_length=300)
+    tool = models.ForeignKey(Tool, models.SET_NULL, null=True, related_name="pins")
+    # The Tool's `content` when it was published.
+    content = OrderedJSONField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["flow_version", "key"], name="unique_tool_pin"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.flow_version} pins {self.key}"
+
+    @property
+    def name(self) -> str:
+        return self.key.partition("/")[2]
+
+    @property
+    def rules(self) -> ToolDefinition:
+        """As published, or as they are now where that is stricter."""
+        published = ToolDefinition.model_validate(self.content["settings"])
+        return self.tool.spec.no_laxer_than(published) if self.tool else published
 
 
 class RunStatus(models.TextChoices):
@@ -82,6 +116,8 @@ class FlowRun(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     flow_version = models.ForeignKey(FlowVersion, models.PROTECT, related_name="runs")
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children")
+    # The first of the runs that this one retries. They all share one journal of tool calls.
+    retried = models.ForeignKey("self", models.CASCADE, null=True, related_name="+")
     # The name of the registered `Host` that this run works for.
     host = models.CharField(max_length=32)
     status = models.CharField(max_length=16, choices=RunStatus, default=RunStatus.PENDING)
@@ -96,6 +132,8 @@ class FlowRun(models.Model):
     error_cause = models.TextField(blank=True)
     # The positions of the steps that a retry does not inherit.
     to_redo = models.JSONField(default=list)
+    # The `ToolCall` that its open question is about, if it is about one.
+    awaited_call = models.UUIDField(null=True)
     # Held by the one worker thread that may commit to this run.
     lease = models.UUIDField(null=True, db_index=True)
     # When the sweeper steps in: a lease or a question expires, or the run is queued again.
@@ -137,6 +175,10 @@ class FlowRun(models.Model):
     def is_finished(self) -> bool:
         return self.status not in UNFINISHED
 
+    @property
+    def origin_id(self) -> uuid.UUID:
+        return self.retried_id or self.pk
+
 
 class Speech(models.TextChoices):
     """What a step's text is to the person who asked. Blank is for none of their business."""
@@ -155,7 +197,7 @@ class RunStep(Frozen):
     kind = models.CharField(max_length=16)
     label = models.CharField(max_length=200, blank=True)
     speech = models.CharField(max_length=8, choices=Speech, blank=True)
-    # It called a model, wrote a file or asked someone, where other steps only compute.
+    # It called a model or a tool, wrote a file or asked someone. Other steps only compute.
     had_effect = models.BooleanField(default=False)
     # Copied from the run that this one retries, so its tokens are counted there.
     inherited = models.BooleanField(default=False)
@@ -186,6 +228,74 @@ class RunStep(Frozen):
     @property
     def is_setback(self) -> bool:
         return self.event in ("failed", "declined", "expired")
+
+
+class CallStatus(models.TextChoices):
+    PLANNED = "planned", _("Not sent")
+    # Written before it is sent, so this is also all that is known after a crash.
+    SENT = "sent", _("Sent, with no answer")
+    COMPLETED = "completed", _("Done")
+    CONFIRMED = "confirmed", _("Done, by the requester's word")
+    FAILED = "failed", _("Failed")
+    DECLINED = "declined", _("Declined")
+    REFUSED = "refused", _("Not made")
+
+
+UNSETTLED = [CallStatus.PLANNED, CallStatus.SENT]
+
+
+class ToolCall(models.Model):
+    """One call, journaled before it is made. Its id is its idempotency key."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    origin = models.ForeignKey(FlowRun, models.CASCADE, related_name="calls", db_index=False)
+    # That of its step, and its own within the step.
+    position = models.PositiveIntegerField()
+    number = models.PositiveIntegerField()
+    # A `ToolPin.key`.
+    tool = models.CharField(max_length=300)
+    arguments = OrderedJSONField()
+    status = models.CharField(max_length=16, choices=CallStatus, default=CallStatus.PLANNED)
+    is_approved = models.BooleanField(default=False)
+    sends = models.PositiveIntegerField(default=0)
+    result = OrderedJSONField(null=True)
+    error_code = models.CharField(max_length=128, blank=True)
+    error_message = models.TextField(blank=True)
+    error_cause = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    sent_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["origin", "position", "number"], name="one_call"),
+        ]
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+    @property
+    def tool_name(self) -> str:
+        return self.tool.partition("/")[2]
+
+
+class ToolRound(Frozen):
+    """A model's turn that asked for tools. It is replayed, so the same calls are meant again."""
+
+    origin = models.ForeignKey(FlowRun, models.CASCADE, related_name="+", db_index=False)
+    run = models.ForeignKey(FlowRun, models.CASCADE, related_name="rounds")
+    position = models.PositiveIntegerField()
+    number = models.PositiveIntegerField()
+    response = models.TextField()
+    input_tokens = models.PositiveBigIntegerField()
+    output_tokens = models.PositiveBigIntegerField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["origin", "position", "number"], name="one_round"),
+        ]
+
+    def __str__(self) -> str:
+        return str(self.pk)
 
 
 class Heartbeat(models.Model):

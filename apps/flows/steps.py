@@ -12,6 +12,7 @@ from pydantic_core import PydanticCustomError
 from apps.agents.calling.types import MAX_REPLY_SECONDS
 from apps.core.definitions import Definition, Ignored, Label, Name, Paragraph, Part, Ref, nearest
 from apps.core.schemas import Schema
+from apps.workspaces.approvers import Approvers
 
 MAX_OPTIONS = 100
 
@@ -91,7 +92,7 @@ class AskStep(Step):
     field_name: Name = "response"
     options: Annotated[Options, Field(max_length=MAX_OPTIONS)] = []
     timeout: timedelta = timedelta(days=7)
-    approvers: Any = None
+    approvers: Approvers | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -99,7 +100,20 @@ class AskStep(Step):
             raise ValueError("A choice needs 'options', and no other kind of question takes them")
         if not timedelta(seconds=1) <= self.timeout <= timedelta(days=365):
             raise ValueError("'timeout' is from PT1S to P365D")
+        if self.approvers and self.kind == "file":
+            raise ValueError("Only the person who asked can give a file, so it has no 'approvers'")
+        if self.approvers and self.approvers.required > 1 and self.kind in ("input", "choice"):
+            raise ValueError("Only an approval or a confirmation can require several people")
         return self
+
+
+class ToolStep(Step):
+    setbacks = ("failed", "declined")
+    templates = ("arguments",)
+
+    tool: Ref
+    # A mapping, or one expression that gives a mapping.
+    arguments: dict[str, Any] | Paragraph = {}
 
 
 class ArtifactStep(Step):
@@ -199,6 +213,7 @@ STEP_TYPES: dict[str, type[Step]] = {
     "input": InputStep,
     "agent": AgentStep,
     "ask": AskStep,
+    "tool": ToolStep,
     "artifact": ArtifactStep,
     "router": RouterStep,
     "condition": ConditionStep,
@@ -217,8 +232,6 @@ def _read_step(data: Any) -> Any:
     if (kind := str(data.get("type") or "").lower()[:50]) in STEP_TYPES:
         return STEP_TYPES[kind].model_validate(data | {"type": kind})
     cause = f"A step needs a 'type', such as '{nearest(kind, list(STEP_TYPES))}', not '{kind}'"
-    if kind == "tool":
-        cause = "This release does not support tool steps"
     raise PydanticCustomError("step_type", "{cause}", {"cause": cause})
 
 

@@ -13,9 +13,10 @@ from apps.dashboards.models import Dashboard
 from apps.entries.actions import bound_resource
 from apps.entries.changes import parts_if_published, parts_of
 from apps.entries.models import Entry
-from apps.flows.actions.publishing import agents_of
+from apps.flows.actions.publishing import uses_of
 from apps.flows.models import Flow, FlowVersion
 from apps.packs.kinds import API_VERSION, KINDS, label_of
+from apps.tools.models import ToolProvider
 from apps.workspaces.definitions import WorkspaceDefinition
 from apps.workspaces.models import Workspace
 
@@ -92,6 +93,9 @@ def _authored(kind: str) -> Any:
     rows = KINDS[kind].model.objects.all()
     order = {"Workspace": ["-is_default"], "Dashboard": ["workspace__name", "-is_default"]}
     rows = rows.order_by(*order.get(kind, ["namespace"]), "name")
+    if kind == "Tool":
+        # `apply` would not find the others.
+        return rows.filter(is_offered=True)
     return rows.filter(is_system=False) if kind == "Flow" else rows
 
 
@@ -137,6 +141,8 @@ def caveats(resource: Any) -> Iterator[str]:
     label = label_of(resource)
     if isinstance(resource, ModelProvider) and resource.sealed_key:
         yield f"{label}: its stored key is left out."
+    if isinstance(resource, ToolProvider) and not resource.spec.enabled:
+        yield f"{label}: it is switched off, so a new install would not discover its Tools."
     if isinstance(resource, Dashboard):
         for placement in resource.placements.filter(entry__live=None):
             yield f"{label}: the unpublished Entry {placement.entry} is left out."
@@ -144,7 +150,7 @@ def caveats(resource: Any) -> Iterator[str]:
         yield f"{label}: its draft is left out, since what it is bound to was deleted."
     if isinstance(resource, Flow) and resource.live:
         try:
-            agents_of(resource.namespace, resource.live.spec)
+            uses_of(resource.namespace, resource.live.spec)
         except BadDefinition as fault:
             yield f"{label}: `apply` will refuse it. {fault}"
     if isinstance(resource, Entry) and (live := resource.live):

@@ -20,6 +20,9 @@ from apps.entries.models import Entry
 from apps.flows.actions.publishing import save_flow
 from apps.flows.definitions import FlowDefinition
 from apps.flows.models import Flow
+from apps.tools.actions import ask_for_offers, save_tool, save_tool_provider
+from apps.tools.definitions import ToolDefinition, ToolProviderDefinition
+from apps.tools.models import Tool, ToolProvider
 from apps.workspaces.actions import save_workspace
 from apps.workspaces.definitions import WorkspaceDefinition
 from apps.workspaces.models import Workspace
@@ -32,6 +35,8 @@ class Kind:
     model: Any
     definition: type[Definition]
     save: Callable[..., tuple[Any, Change]]
+    # Finds out, before any transaction begins, what `save` takes after the definition.
+    look_outside: Callable[[Any], Any] | None = None
 
 
 # In dependency order: each kind refers only to those before it.
@@ -41,6 +46,8 @@ KINDS = {
         Kind(Workspace, WorkspaceDefinition, save_workspace),
         Kind(ModelProvider, ProviderDefinition, save_provider),
         Kind(ModelProfile, ProfileDefinition, save_profile),
+        Kind(ToolProvider, ToolProviderDefinition, save_tool_provider, ask_for_offers),
+        Kind(Tool, ToolDefinition, save_tool),
         Kind(Agent, AgentDefinition, save_agent),
         Kind(Flow, FlowDefinition, save_flow),
         Kind(Entry, EntryDefinition, save_entry),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 from pydantic import ValidationError
@@ -67,6 +68,13 @@ class Manifest:
     def is_draft(self) -> bool:
         return not getattr(self.definition, "publish", True)
 
+    @cached_property
+    def findings(self) -> tuple[Any, ...]:
+        """Read this before the transaction that saves it: a server may have to be asked."""
+        look_outside = KINDS[self.kind].look_outside
+        with self.document.placing_faults():
+            return (look_outside(self.definition),) if look_outside else ()
+
 
 def check_documents(documents: Iterable[Document]) -> list[Manifest]:
     """The manifests in dependency order. Raises `ManifestError` with every fault found."""
@@ -91,9 +99,6 @@ def _check(document: Document) -> Manifest | None:
     envelope = read_as(Envelope, document, document.data)
     if envelope.kind == "RuntimeProfile":
         return None
-    if envelope.kind not in KINDS:
-        cause = f"This release does not support the kind {envelope.kind}."
-        raise ManifestError(document.fault(("kind",), cause))
     shape = KINDS[envelope.kind].definition
     definition = read_as(shape, document, envelope.definition, "definition")
     return Manifest(envelope.kind, envelope.metadata, definition, document)

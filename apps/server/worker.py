@@ -19,6 +19,7 @@ from apps.files.actions.storing import sweep_files
 from apps.flows.actions.working import BEAT_SECONDS, beat, sweep
 from apps.flows.leases import keeper
 from apps.projects.entities import sweep_entities
+from apps.work.actions.mail import sweep_mail
 
 logger = logging.getLogger(__name__)
 
@@ -65,6 +66,7 @@ def sweep_until_stopped() -> None:
         try:
             sweep()
             sweep_parsing()
+            sweep_mail()
             announce_changed_dashboards()
             if number % SWEEPS_BETWEEN_FILE_SWEEPS == 0:
                 sweep_entities()

@@ -1,4 +1,8 @@
+from typing import Any
+
 from django.apps import AppConfig
+from django.db import transaction
+from django.db.models.signals import m2m_changed, post_delete, post_save
 
 
 class WorkConfig(AppConfig):
@@ -12,3 +16,14 @@ class WorkConfig(AppConfig):
 
         register_host(HOST, ConversationHost())
         run_changed.connect(project_run)
+        for model in ("auth.User", "auth.Group", "workspaces.Membership"):
+            post_save.connect(_people_changed, model)
+            post_delete.connect(_people_changed, model)
+        m2m_changed.connect(_people_changed, "auth.User_groups")
+
+
+def _people_changed(action: str = "post", update_fields: Any = None, **signal: Any) -> None:
+    from apps.work.actions.assigning import follow_people
+
+    if action.startswith("post") and update_fields != {"last_login"}:
+        transaction.on_commit(follow_people, robust=True)

@@ -19,6 +19,8 @@ def history_of(execution: Execution, prompt: str) -> list[Utterance]:
     messages = [trigger]
     if interaction.message_count > 1:
         said = interaction.messages.filter(turn__lte=trigger.turn).exclude(role=MessageRole.SYSTEM)
+        # The model hears of this turn's tool calls, and of what was decided, from the journal.
+        said = said.exclude(turn=trigger.turn, question__call__isnull=False)
         messages = list(said.order_by("-turn", "-sequence")[:HISTORY_MESSAGES])[::-1]
     delivered = _delivered(interaction, messages[0].turn)
     history: list[Utterance] = []

@@ -1,6 +1,7 @@
 from typing import Any
 
-from apps.work.models import Interaction
+from apps.work.models import Interaction, PendingAction
+from apps.work.serializers import PendingActionSerializer
 from apps.workspaces.events import broadcast
 
 
@@ -8,4 +9,19 @@ def announce(interaction: Interaction, event: str, **payload: Any) -> None:
     """Tell those who may see the conversation, once the transaction commits."""
     payload["interactionId"] = interaction.pk
     for reader in interaction.readers():
+        broadcast(interaction.workspace_id, event, payload, only_user_id=reader)
+
+
+def announce_question(question: PendingAction, event: str) -> None:
+    """Also tells its assignees, who hear nothing else of the conversation."""
+    interaction = question.interaction
+    payload: dict[str, Any] = {"interactionId": interaction.pk}
+    if event == "PendingActionResolved":
+        payload["pendingActionId"] = question.pk
+    else:
+        payload["pendingAction"] = PendingActionSerializer(question).data
+    readers = set(interaction.readers())
+    if question.approvers and None not in readers:
+        readers |= set(question.assignees.exclude(user=None).values_list("user", flat=True))
+    for reader in readers:
         broadcast(interaction.workspace_id, event, payload, only_user_id=reader)

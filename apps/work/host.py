@@ -5,16 +5,20 @@ from threading import Event
 
 from django.core.files import File as Content
 from django.db import connection
+from django.utils.translation import gettext as _
 
 from apps.agents.calling.types import Abandoned, Brief, Listener, Utterance
+from apps.core.errors import Forbidden
 from apps.core.markdown import StreamRenderer
 from apps.files.actions.storing import store_file
 from apps.files.models import File
 from apps.flows.models import FlowRun
+from apps.tools.definitions import ToolDefinition
 from apps.work import drafts
 from apps.work.context import history_of
 from apps.work.models import Execution, Interaction
 from apps.work.research import Research
+from apps.workspaces.approvers import Approvers
 from apps.workspaces.events import broadcast
 
 
@@ -34,6 +38,21 @@ class ConversationHost:
 
     def with_files(self, run: FlowRun, brief: Brief, room: int, abandoned: Event) -> Brief:
         return Research(run.execution).add_to(brief, room, abandoned)
+
+    def text_of_file(self, run: FlowRun, file_id: str, abandoned: Event) -> str:
+        return Research(run.execution).whole_text(file_id, abandoned)
+
+    def caller(self, run: FlowRun, tool: ToolDefinition) -> str:
+        starter = run.execution.interaction.active_starter()
+        if starter is None or not starter.may_run_work:
+            message = _("The person who asked may no longer run work here, so no tool is called.")
+            raise Forbidden(message, code="requester_removed")
+        return starter.user.username
+
+    def can_gather(self, run: FlowRun, approvers: Approvers) -> bool:
+        interaction = run.execution.interaction
+        eligible = approvers.eligible(interaction.workspace_id, interaction.starter_id)
+        return eligible.count() >= approvers.required
 
     def reply_listener(self, run: FlowRun) -> Listener:
         return ReplyRelay(run.execution)

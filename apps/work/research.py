@@ -15,8 +15,8 @@ from apps.core.errors import Conflict
 from apps.core.process import release_database
 from apps.files.actions.parsing import MAX_IMAGE_BYTES
 from apps.files.models import UNPARSED, Catalog, Chunk, File, ParseStatus
-from apps.files.reading import open_file
-from apps.work.actions.citing import note_passages, note_unread
+from apps.files.reading import open_file, text_of
+from apps.work.actions.citing import note_files, note_passages, note_unread
 from apps.work.models import Execution
 from apps.work.shelf import Shelf, shelf_of_run
 
@@ -25,6 +25,7 @@ PASSAGES_UP_FRONT = 12
 PASSAGES_PER_CALL = 5
 LISTED_UP_FRONT = 50
 LISTED_BY_TOOL = 300
+MAX_TEXT_FOR_A_TOOL = 1_000_000
 MAX_UNREAD = 20
 MAX_PICTURES = 4
 PARSING_PATIENCE_SECONDS = 45
@@ -63,15 +64,30 @@ class Research:
             for file in shelf.attachments.filter(parse_status=ParseStatus.PARSED)
             if file.is_image
         ]
+        shown = map(self._picture, pictures[:MAX_PICTURES])
         return replace(
             brief,
             instructions=f"{brief.instructions}\n\n{RULES}",
             material=[overview, *self._numbered(chunks)],
-            pictures=[
-                seen for seen in map(_picture, pictures[:MAX_PICTURES]) if isinstance(seen, Picture)
-            ],
+            pictures=[seen for seen in shown if isinstance(seen, Picture)],
             tools=self._tools(),
         )
+
+    def whole_text(self, file_id: str, abandoned: Event) -> str:
+        """For a tool, which must never work on part of a file as if that were all of it."""
+        files = self._once_parsed(abandoned).files
+        try:
+            file = files.get(pk=uuid.UUID(file_id))
+        except (ValueError, File.DoesNotExist):
+            raise Conflict(NO_SUCH_FILE, code="file_unreadable") from None
+        if file.parse_status != ParseStatus.PARSED or file.is_image:
+            note_unread(self._execution, [{"name": file.name, "note": _gap_in(file)}])
+            raise Conflict(f"{file.name}: {_gap_in(file)}", code="file_unreadable")
+        if file.characters > MAX_TEXT_FOR_A_TOOL:
+            message = f"{file.name}: A tool is given at most {MAX_TEXT_FOR_A_TOOL:,} characters."
+            raise Conflict(message, code="file_too_long")
+        note_files(self._execution, [file])
+        return text_of(file)
 
     def _once_parsed(self, abandoned: Event) -> Shelf:
         """People ask as soon as they have dropped their files. Other files get less patience."""
@@ -142,7 +158,9 @@ class Research:
             ),
         ]
 
-    def _call(self, work: Callable[..., Any], arguments: dict[str, Any]) -> str | Picture:
+    def _call(
+        self, work: Callable[..., Any], arguments: dict[str, Any], number: int
+    ) -> str | Picture:
         try:
             shelf = shelf_of_run(self._execution)
         except Conflict:
@@ -170,7 +188,7 @@ class Research:
 
     def _read(self, shelf: Shelf, file: File, start: int = 0) -> str | Picture:
         if file.is_image and file.parse_status == ParseStatus.PARSED:
-            return _picture(file)
+            return self._picture(file)
         chunks = file.chunks.filter(position__gte=start).order_by("position")[:PASSAGES_PER_CALL]
         following = int(start) + PASSAGES_PER_CALL
         ending = (
@@ -180,6 +198,15 @@ class Research:
         )
         return "\n\n".join(filter(None, [*self._numbered(chunks), _gap_in(file), ending]))
 
+    def _picture(self, file: File) -> Picture | str:
+        try:
+            with open_file(file) as content:
+                picture = Picture(file.name, file.media_type, content.read(MAX_IMAGE_BYTES))
+        except OSError:
+            return NO_SUCH_FILE
+        note_files(self._execution, [file])
+        return picture
+
 
 def _place_of(file: File) -> str:
     return file.name if file.catalog == Catalog.ATTACHMENTS else file.path
@@ -187,11 +214,3 @@ def _place_of(file: File) -> str:
 
 def _gap_in(file: File) -> str:
     return "It is still being read." if file.parse_status in UNPARSED else file.parse_note
-
-
-def _picture(file: File) -> Picture | str:
-    try:
-        with open_file(file) as content:
-            return Picture(file.name, file.media_type, content.read(MAX_IMAGE_BYTES))
-    except OSError:
-        return NO_SUCH_FILE

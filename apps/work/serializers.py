@@ -13,6 +13,7 @@ from apps.work.models import (
     NotificationKind,
     QuestionKind,
     QuestionStatus,
+    Result,
     Task,
     TaskStatus,
 )
@@ -85,6 +86,13 @@ class OptionSerializer(serializers.Serializer):
     label = serializers.CharField()  # type: ignore[assignment]
 
 
+class DecisionSerializer(serializers.Serializer):
+    by = serializers.CharField(source="username")
+    approved = serializers.BooleanField(source="agreed")
+    comment = serializers.CharField()
+    decidedAt = serializers.DateTimeField(source="decided_at")
+
+
 class PendingActionSerializer(serializers.Serializer):
     id = serializers.UUIDField()
     interactionId = serializers.UUIDField(source="interaction_id")
@@ -95,6 +103,13 @@ class PendingActionSerializer(serializers.Serializer):
     description = serializers.CharField()
     fieldName = serializers.CharField(source="field_name")
     options = OptionSerializer(many=True)
+    attachments = AttachmentSerializer(many=True)
+    digest = serializers.CharField(help_text="The SHA-256 of exactly what is being asked.")
+    requiredApprovals = serializers.IntegerField(
+        source="named.required", allow_null=True, help_text="Null if the requester answers."
+    )
+    decisions = DecisionSerializer(many=True)
+    awaited = serializers.ListField(child=serializers.CharField())
     createdAt = serializers.DateTimeField(source="created_at")
     expiresAt = serializers.DateTimeField(source="expires_at")
     resolvedAt = serializers.DateTimeField(source="resolved_at", allow_null=True)
@@ -126,7 +141,12 @@ class ResultSerializer(serializers.Serializer):
     content = serializers.JSONField(allow_null=True)
     flowRunId = serializers.UUIDField(source="run_id")
     parentFlowRunId = serializers.UUIDField(source="run.parent_id", allow_null=True)
+    approved = serializers.SerializerMethodField(help_text="Null until a draft has been approved.")
     createdAt = serializers.DateTimeField(source="created_at")
+
+    def get_approved(self, result: Result) -> bool | None:
+        names = result.run.execution.approved_by
+        return None if names is None else bool(names)
 
 
 class ActivitySerializer(Sparse):
@@ -150,7 +170,7 @@ class NotificationSerializer(serializers.Serializer):
     id = serializers.UUIDField()
     kind = serializers.ChoiceField(NotificationKind.choices)
     title = serializers.CharField()
-    message = serializers.CharField(source="interaction.title")
+    message = serializers.CharField()
     actionUrl = serializers.CharField(source="action_url")
     createdAt = serializers.DateTimeField(source="created_at")
     readAt = serializers.DateTimeField(source="read_at", allow_null=True)

@@ -73,8 +73,7 @@ def shelf_of_run(execution: Execution) -> Shelf:
     interaction = execution.interaction
     if not execution.reads_project:
         return Shelf(interaction, interaction.entry_version.scope)
-    places = Membership.objects.filter(user=interaction.starter_id, user__is_active=True)
-    starter = places.filter(workspace=interaction.workspace_id).first()
+    starter = interaction.active_starter()
     return Shelf(
         interaction, require_files(starter, interaction.entry_version, interaction.project)
     )

@@ -36,6 +36,7 @@ def rows_of(conversations: Any) -> Any:
         "title",
         "status",
         "starter_id",
+        "waits_for_others",
         "project_id",
         "last_activity_at",
         "task__status",
@@ -80,7 +81,7 @@ def _tallies(member: Membership, visible: Any) -> dict[uuid.UUID | None, dict[st
     own = Interaction.objects.filter(workspace=member.workspace_id, starter=member.user_id)
     working = Count("status", filter=Q(status=InteractionStatus.PROCESSING))
     measures = {"count": Count("*"), "working": working, "latest": Max("last_activity_at")}
-    needed = Count("status", filter=Q(status=InteractionStatus.WAITING))
+    needed = Count("status", filter=Q(status=InteractionStatus.WAITING, waits_for_others=False))
     tallies: dict[uuid.UUID | None, Any] = {
         row["project"]: row for row in own.values("project").annotate(**measures, needed=needed)
     }

@@ -8,12 +8,14 @@ from datetime import datetime
 from itertools import groupby
 from typing import Any
 
+from django.utils import timezone
+
 from apps.entries.definitions import FILE_TYPES
 from apps.entries.forms import as_text
 from apps.projects.models import Project
 from apps.work import drafts
 from apps.work.actions.conversations import follow_up_refusal
-from apps.work.models import Interaction, Message, MessageRole, Task, TaskStatus
+from apps.work.models import Interaction, Message, MessageRole, PendingAction, Task, TaskStatus
 from apps.workplace.progress import Progress, words_for
 from apps.workspaces.models import Membership
 
@@ -22,7 +24,7 @@ TURNS_PER_PAGE = 20
 
 @dataclass(frozen=True)
 class Item:
-    """One thing in a turn: a message, repeat, answer, note, artifact, result or activity."""
+    """A message, repeat, answer, note, artifact, result, approval or activity in a turn."""
 
     kind: str
     at: datetime
@@ -46,6 +48,12 @@ def turns_between(interaction: Interaction, first: int, last: int) -> list[Turn]
     if task := interaction.task_or_none:
         for number, item in _task_items(task, first, last):
             from_task[number].append(item)
+    if interaction.had_approval:
+        marked = interaction.executions.filter(trigger__turn__range=(first, last))
+        for number, names in marked.exclude(approved_by=None).values_list(
+            "trigger__turn", "approved_by"
+        ):
+            from_task[number].append(Item("approval", timezone.now(), names))
     turns = []
     for number, said in groupby(
         messages.order_by("turn", "sequence"), lambda message: message.turn
@@ -139,6 +147,7 @@ def page_from(member: Membership, interaction: Interaction, first: int) -> dict[
         "draft_gap": draft[len(draft.rstrip()) :],
         "is_starter": is_starter,
         "may_act": is_starter and member.may_run_work,
+        "may_answer": _may_answer(member, interaction),
         "retry_after": _last_message_id(turns, interaction) if retryable else None,
         "closed_because": follow_up_refusal(member, interaction),
         "cause": latest.run.error_cause if member.is_operator else "",
@@ -147,6 +156,12 @@ def page_from(member: Membership, interaction: Interaction, first: int) -> dict[
         "reads_project": latest.reads_project,
         **_progress(interaction),
     }
+
+
+def _may_answer(member: Membership, interaction: Interaction) -> bool:
+    if (question_id := interaction.open_question_id) is None:
+        return False
+    return PendingAction.objects.open_to(member).filter(pk=question_id).exists()
 
 
 def _listed_project(member: Membership, interaction: Interaction) -> Project | None:

@@ -2,6 +2,7 @@ from allauth.account import views as allauth
 from django.urls import include, path
 
 from apps.workplace.views import (
+    approvals,
     conversations,
     dashboards,
     notifications,
@@ -55,6 +56,9 @@ _in_workspace = [
     path("tasks/<uuid:task>", tasks.detail, name="task"),
     path("tasks/<uuid:task>/state", tasks.state, name="task-state"),
     path("tasks/<uuid:task>/outputs", tasks.outputs, name="task-outputs"),
+    path("tasks/<uuid:task>/receipt", tasks.receipt, name="receipt"),
+    path("approvals/<uuid:question>", approvals.approval, name="approval"),
+    path("notifications/mail", notifications.choose_mail, name="choose-mail"),
     path("notifications", notifications.index, name="notifications"),
     path("notifications/read-all", notifications.read_all, name="read-all"),
     *(

@@ -18,6 +18,7 @@ const ANYWHERE = {
   TaskArtifactAdded: ["tasks"],
   NotificationCreated: ["notifications"],
   NotificationUpdated: ["notifications"],
+  PendingActionUpdated: ["notifications"],
   PendingActionResolved: ["notifications"],
   DashboardChanged: ["dashboard"],
   ProjectChanged: ["conversations", "project"],
@@ -91,7 +92,7 @@ function onEvent(name, event) {
     thread.receiveDelta(event);
   } else if (name === "InteractionUpdated" || name === "InteractionDeleted") {
     thread.refresh();
-  } else if (name === "NotificationCreated" && event.notification.kind !== "actionRequired") {
+  } else if (name === "NotificationCreated") {
     markSeen();
   }
 }

@@ -51,7 +51,7 @@ FAULTS = [
         "no ModelProfile 'default/x'",
     ),
     (second("Agnet", "instructions: a"), 8, "not 'Agnet'"),
-    (second("Tool", "enabled: true"), 8, "does not support the kind Tool"),
+    (second("Tool", "enabled: true"), 10, "No server has offered a Tool"),
     (second("ModelProvider", "type: openai\napiKeyEnv: sk-123"), 12, "name of an environment"),
     (second("ModelProvider", "type: ollama\nbaseUrl: localhost"), 12, "starts with http"),
     (second("Flow", "version: one\nspec: {flowKind: direct}"), 11, "three numbers"),

@@ -17,7 +17,8 @@ It answers "w0 w1 ...". Words in the last user message change that:
     FAIL<status>x<n>  the first n identical requests get that status; a 429 says Retry-After: 1
     CUT             the first such request loses its connection halfway
     END_EARLY       the first such request ends in good order halfway, with no finish reason
-    CALL <tool> {json}  call the tool if it is offered, and go on once it has answered
+    CALL <tool> {json}  call the tool whose name ends so, and go on once it has answered
+    NO_INDEX, ONE_INDEX  send such calls in pieces with no index, or all with the same one
     LENGTH          finish because of the token limit
     FITS<n>         refuse more than n messages as too long a context
 
@@ -102,14 +103,13 @@ class OpenAIEvents:
         return self._choice({"role": "assistant", "content": token}, None)
 
     def tool_call(self, index, name, arguments):
-        call = {
-            "index": index,
-            "id": uuid.uuid4().hex,
-            "function": {"name": name, "arguments": arguments},
-        }
-        return [
-            self._choice({"role": "assistant", "tool_calls": [call | {"type": "function"}]}, None)
+        opening = {"id": uuid.uuid4().hex, "type": "function"}
+        pieces = [
+            opening | {"function": {"name": name, "arguments": arguments[:5]}},
+            {"function": {"arguments": arguments[5:]}},
         ]
+        place = {} if index is None else {"index": index}
+        return [self._choice({"tool_calls": [place | piece]}, None) for piece in pieces]
 
     def closing(self, tokens, truncated):
         usage = {
@@ -176,8 +176,13 @@ def text_of(message):
 
 
 def tool_calls_in(prompt, body):
-    offered = body.get("tools") and body["model"] != "no-tools"
-    return re.findall(r"\b(?:CALL|Use the tool) (\w+)(?: (\{.*?\}))?", prompt) if offered else []
+    if not body.get("tools") or body["model"] == "no-tools":
+        return []
+    offered = [tool.get("function", tool)["name"] for tool in body["tools"]]
+    return [
+        (next((whole for whole in offered if whole.endswith(name)), name), arguments)
+        for name, arguments in re.findall(r"\b(?:CALL|Use the tool) (\w+)(?: (\{.*?\}))?", prompt)
+    ]
 
 
 def has_called(body):
@@ -239,7 +244,8 @@ class ModelStub:
         key = exchange.headers.get("x-api-key", bearer)
         call = {"prompt": prompt, "body": body, "key": key, "at": time.time(), "state": "open"}
         self.calls.append(call)
-        prompt = call["words"] = self._script_in(text_of(body["messages"][0])) or prompt
+        instructions = {"content": body["system"]} if "system" in body else body["messages"][0]
+        prompt = call["words"] = self._script_in(text_of(instructions)) or prompt
         fault = injected_fault(prompt, self.faults_served[exchange.body])
         self.faults_served[exchange.body] += bool(fault)
         try:
@@ -302,7 +308,8 @@ class ModelStub:
                 await exchange.end_events()
                 return
         for index, (name, arguments) in enumerate(calls):
-            for event in events.tool_call(index, name, arguments or "{}"):
+            place = None if "NO_INDEX" in prompt else 0 if "ONE_INDEX" in prompt else index
+            for event in events.tool_call(place, name, arguments or "{}"):
                 await exchange.event(event)
         for event in events.closing(len(tokens), truncated="LENGTH" in prompt):
             await exchange.event(event)

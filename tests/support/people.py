@@ -100,6 +100,15 @@ class Api(httpx.Client):
         assert response.status_code == 201, response.text
         return response.json()["id"]
 
+    def decide(self, approved, question=None, **more):
+        """As an approver, on the oldest question that waits for them."""
+        question = question or eventually(lambda: self.listed("pending-actions"))[0]
+        path = f"interactions/{question['interactionId']}/pending-actions/{question['id']}"
+        if not (issued := self.post(f"{path}/token")).is_success:
+            return issued
+        values = {question["fieldName"]: approved, **more}
+        return self.post(f"{path}/responses", json=issued.json() | {"values": values})
+
     def listed(self, path, **query):
         response = self.get(path, params={"take": 100, **query})
         assert response.status_code == 200, response.text

@@ -11,11 +11,12 @@ from pathlib import Path
 import httpx
 
 ROOT = Path(__file__).resolve().parents[2]
-_OURS = ("AI_", "WORKPLACE_", "DJANGO_", "OPENAI_", "ANTHROPIC_", "OLLAMA_")
+_OURS = ("AI_", "WORKPLACE_", "DJANGO_", "OPENAI_", "ANTHROPIC_", "OLLAMA_", "AWS_", "OIDC_")
+_OURS += ("DATABASE_URL", "REDIS_URL", "EMAIL_URL", "SECRET_KEY")
 
 
 def configures_an_install(name):
-    return name.startswith(_OURS) or name in ("DATABASE_URL", "REDIS_URL", "SECRET_KEY")
+    return name.startswith(_OURS)
 
 
 def free_port():

@@ -56,11 +56,11 @@ def _anthropic(endpoint: Endpoint, name: str) -> Model:
 
 
 def _chat_completions(endpoint: Endpoint, name: str) -> Model:
-    from pydantic_ai.models.ollama import OllamaModel
-    from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.ollama import OllamaProvider
     from pydantic_ai.providers.openai import OpenAIProvider
+
+    from apps.agents.calling.renumbering import ChatModel, OllamaChatModel
 
     key = endpoint.api_key or _NO_KEY
     profile = OpenAIModelProfile(
@@ -70,17 +70,17 @@ def _chat_completions(endpoint: Endpoint, name: str) -> Model:
     )
     if endpoint.type == "openai":
         provider = OpenAIProvider(endpoint.base_url or None, key, http_client=_http())
-        return OpenAIChatModel(name, provider=provider, profile=profile)
+        return ChatModel(name, provider=provider, profile=profile)
     profile["supports_json_schema_output"] = True
     if endpoint.type == "ollama":
         ollama = OllamaProvider(
             _with_api_path(endpoint.base_url or OLLAMA_ADDRESS), key, http_client=_http()
         )
-        return OllamaModel(name, provider=ollama, profile=profile)
+        return OllamaChatModel(name, provider=ollama, profile=profile)
     if not endpoint.base_url:
         raise UserError("The provider has no baseUrl.")
     provider = OpenAIProvider(_with_api_path(endpoint.base_url), key, http_client=_http())
-    return OpenAIChatModel(name, provider=provider, profile=profile)
+    return ChatModel(name, provider=provider, profile=profile)
 
 
 def _with_api_path(address: str) -> str:

@@ -16,8 +16,11 @@ from apps.core.data import measure
 from apps.core.process import release_database
 from apps.core.schemas import mismatch
 
-MAX_TOOL_ROUNDS = 8
-MAX_CALLS_PER_ROUND = 8
+# Rounds, and calls in each: for reading files, and for an Agent with tools of its own.
+READING_LIMITS = (8, 8)
+ACTING_LIMITS = (20, 32)
+MAX_RESULT_CHARACTERS = 100_000
+SMALLEST_USEFUL_RESULT = 500
 SMALLEST_USEFUL_HISTORY = 200
 _ABOUT_PICTURES = re.compile("image|vision|multimodal", re.IGNORECASE)
 _ABOUT_TOOLS = re.compile("tool|function", re.IGNORECASE)
@@ -31,10 +34,18 @@ class Exchange:
         self._rounds: list[tuple[said.ModelResponse, list[str | Picture]]] = []
         self._sees_pictures = True
         self._is_full = False
+        self._most_rounds, self._most_calls = ACTING_LIMITS if brief.journal else READING_LIMITS
+        self._longest_result = min(room // 2, MAX_RESULT_CHARACTERS) if brief.journal else None
+        for kept in brief.journal.rounds() if brief.journal else ():
+            [response] = said.ModelMessagesTypeAdapter.validate_json(kept)
+            assert isinstance(response, said.ModelResponse)
+            self._make_calls(response)
 
     @property
     def may_call_tools(self) -> bool:
-        return bool(self.brief.tools) and len(self._rounds) < MAX_TOOL_ROUNDS and not self._is_full
+        return (
+            bool(self.brief.tools) and len(self._rounds) < self._most_rounds and not self._is_full
+        )
 
     @property
     def tools(self) -> list[ToolDefinition]:
@@ -43,6 +54,8 @@ class Exchange:
                 name=t.name, description=t.description, parameters_json_schema=t.parameters
             )
             for t in self.brief.tools
+            # Anthropic refuses a history of calls unless some tool is declared.
+            if t.is_offered or self._rounds
         ]
 
     def messages(self) -> list[said.ModelMessage]:
@@ -59,7 +72,7 @@ class Exchange:
             parts: list[Any] = [
                 said.ToolReturnPart(
                     call.tool_name,
-                    result if isinstance(result, str) else "It follows.",
+                    self._cut(result) if isinstance(result, str) else "It follows.",
                     call.tool_call_id,
                 )
                 for call, result in zip(response.tool_calls, results, strict=True)
@@ -68,6 +81,10 @@ class Exchange:
                 parts.append(self._with_pictures("", pictures))
             messages += [response, said.ModelRequest(parts, instructions=brief.instructions)]
         return messages
+
+    def _cut(self, result: str) -> str:
+        kept = result[: self._longest_result]
+        return kept + " [The rest was left out.]" * (len(kept) < len(result))
 
     def _with_pictures(self, text: str, pictures: Sequence[Picture]) -> said.UserPromptPart:
         if not pictures:
@@ -83,15 +100,25 @@ class Exchange:
         self.tokens = (self.tokens[0] + usage.input_tokens, self.tokens[1] + usage.output_tokens)
 
     def answer_calls(self, response: said.ModelResponse) -> None:
-        calls = response.tool_calls
-        results = [self._result_of(call) for call in calls[:MAX_CALLS_PER_ROUND]]
-        results += [f"Make at most {MAX_CALLS_PER_ROUND} calls at once."] * (
-            len(calls) - len(results)
-        )
+        if journal := self.brief.journal:
+            kept, usage = said.ModelMessagesTypeAdapter.dump_json([response]), response.usage
+            journal.add(len(self._rounds), kept.decode(), usage.input_tokens, usage.output_tokens)
+        else:
+            self.count(response)
+        self._make_calls(response)
+
+    def _make_calls(self, response: said.ModelResponse) -> None:
+        first = sum(len(results) for _, results in self._rounds)
+        results = [
+            self._result_of(call, first + index)
+            if index < self._most_calls
+            else f"Make at most {self._most_calls} calls at once."
+            for index, call in enumerate(response.tool_calls)
+        ]
         self._rounds.append((response, results))
         release_database()
 
-    def _result_of(self, call: said.ToolCallPart) -> str | Picture:
+    def _result_of(self, call: said.ToolCallPart, number: int) -> str | Picture:
         tool = next((tool for tool in self.brief.tools if tool.name == call.tool_name), None)
         if tool is None:
             return "There is no such tool."
@@ -100,7 +127,7 @@ class Exchange:
         except (ValueError, AssertionError):
             return "The arguments are not a JSON object of a modest size."
         fault = mismatch(tool.parameters, arguments)
-        return f"The arguments are wrong: {fault[1]}." if fault else tool.call(arguments)
+        return f"The arguments are wrong: {fault[1]}." if fault else tool.call(arguments, number)
 
     def ask_for_less(self, error: Exception) -> bool:
         """Leaves out what the model may have refused. False if there is no more to leave out."""
@@ -112,7 +139,8 @@ class Exchange:
         body, is_refusal = str(error.body), error.status_code in (400, 415, 422)
         results = [result for _, results in self._rounds for result in results]
         has_pictures = any(isinstance(one, Picture) for one in [*self.brief.pictures, *results])
-        may_drop_tools = self.brief.tools and not self._rounds
+        # An Agent that is meant to act must not answer as if it had.
+        may_drop_tools = self.brief.tools and not self._rounds and not self.brief.journal
         names_tools = may_drop_tools and _ABOUT_TOOLS.search(body)
         if (
             has_pictures
@@ -133,6 +161,10 @@ class Exchange:
             self.brief = replace(brief, history=_latest(brief.history, half))
         elif len(brief.material) > 1:
             self.brief = replace(brief, material=brief.material[: len(brief.material) // 2])
+        elif self._rounds and self._longest_result:
+            # The model has to know of every call that was made, so only the results shrink.
+            self._longest_result //= 2
+            return self._longest_result >= SMALLEST_USEFUL_RESULT
         elif self._rounds:
             self._rounds.pop()
             self._is_full = True

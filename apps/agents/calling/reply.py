@@ -26,14 +26,15 @@ def model_reply(
     while True:
         try:
             text, response = Stream(choice, exchange).relay(listener, abandoned, deadline)
-            exchange.count(response)
             if response.tool_calls and exchange.may_call_tools:
                 exchange.answer_calls(response)
-            elif text.strip():
+                listener.restart()
+                continue
+            exchange.count(response)
+            if text.strip():
                 truncated = response.finish_reason == "length"
                 return Reply(text, choice.label, *exchange.tokens, truncated=truncated)
-            else:
-                raise EmptyReply(f"No text; the finish reason was {response.finish_reason}.")
+            raise EmptyReply(f"No text; the finish reason was {response.finish_reason}.")
         except EXPECTED as error:
             if not exchange.ask_for_less(error):
                 pause = _pause_before_retry(error, next(attempts))

@@ -24,8 +24,19 @@ class Tool:
     description: str
     # A JSON Schema of its arguments.
     parameters: dict[str, Any]
-    # Runs in the caller's thread. What it returns goes to the model, a fault included.
-    call: Callable[[dict[str, Any]], str | Picture]
+    # Takes the arguments and the call's number, which is the same when a round is replayed.
+    # It runs in the caller's thread. What it returns goes to the model, a fault included.
+    call: Callable[[dict[str, Any], int], str | Picture]
+    # One that is not shown to the model can still be replayed.
+    is_offered: bool = True
+
+
+class Journal(Protocol):
+    """Keeps the turns in which a model called tools, so that none is asked for twice."""
+
+    def rounds(self) -> list[str]: ...
+
+    def add(self, number: int, response: str, input_tokens: int, output_tokens: int) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -42,6 +53,8 @@ class Brief:
     material: Sequence[str] = ()
     pictures: Sequence[Picture] = ()
     tools: Sequence[Tool] = ()
+    # Given where a tool may write. The tokens of its rounds are then no part of the `Reply`.
+    journal: Journal | None = None
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from apps.entries.changes import Parts, digest_of_pins, parts_of_draft, parts_of
 from apps.entries.models import Entry
 from apps.files.models import File
 from apps.files.reading import download
-from apps.flows.actions.publishing import agents_of, publish_flow
+from apps.flows.actions.publishing import publish_flow, uses_of
 from apps.flows.definitions import FlowDefinition
 from apps.flows.engine.moves import Question
 from apps.flows.models import Flow
@@ -113,7 +113,7 @@ class FlowAdmin(ResourceAdmin):
             # A graph can be drawn with its faults, but a pattern only once it is whole.
             context["drawing"] = definition.graph and draw(definition)
             with manifest.document.placing_faults():
-                agents_of(manifest.metadata.namespace, definition)
+                uses_of(manifest.metadata.namespace, definition)
             context["drawing"] = context["drawing"] or draw(definition)
         except ManifestError as error:
             context["faults"] = faults_by_line(error)

@@ -16,7 +16,7 @@ from apps.core.errors import Conflict, Refusal
 from apps.entries.changes import parts_if_published, parts_of
 from apps.entries.dependencies import entries_using
 from apps.entries.models import Entry
-from apps.packs.actions.applying import DraftChanged, save_draft
+from apps.packs.actions.applying import DraftChanged, look_outside, save_draft
 from apps.packs.actions.deleting import delete_resources
 from apps.packs.exporting import definition_of, edition_of
 from apps.packs.kinds import label_of
@@ -96,8 +96,9 @@ class ResourceAdmin(ConsoleAdmin):
         # Only the add page creates, and it never overwrites.
         revision = (form.cleaned_data["revision"] or "unknown") if form.resource else ""
         is_as_seen = request.POST.get("pins", "") == self.pins_of(form.resource)
+        look_outside([manifest := form.manifest()])
         with transaction.atomic():
-            saved = save_draft(form.manifest(), revision)
+            saved = save_draft(manifest, revision)
             form.after_saving(saved)
         messages.success(request, f"Saved {label_of(saved)}.")
         if getattr(form.resource, "sealed_key", "") and not saved.sealed_key:

@@ -14,9 +14,11 @@ from apps.console import supervision
 from apps.console.actions import read_private
 from apps.console.admin.base import ConsoleAdmin, ReadOnly, number_in
 from apps.console.drawing import draw
+from apps.console.forms.fields import Lines
 from apps.console.navigation import console_url
 from apps.core.errors import Forbidden, Invalid
 from apps.flows.models import FlowRun
+from apps.work.actions.assigning import reassign
 from apps.work.actions.control import supervise
 from apps.work.actions.turns import HOST
 from apps.work.models import Interaction, Task, TaskStatus
@@ -45,10 +47,21 @@ class TaskFilter(forms.Form):
         self.fields["workspace"].choices = [("", "Any"), *places]  # type: ignore[attr-defined]
 
 
+class ReassignForm(forms.Form):
+    question = forms.UUIDField(widget=forms.HiddenInput)
+    users = Lines(label="Users", help_text="One to a line.", required=False)
+    groups = Lines(label="Groups", required=False)
+
+
+def _require_right_to_control(request: HttpRequest) -> None:
+    if not request.user.has_perm("work.change_task"):
+        raise Forbidden("This takes the permission to change Tasks.")
+
+
 class ConversationAdmin(ReadOnly, ConsoleAdmin):
     """The page of one conversation, reached from its Task or from one of its runs."""
 
-    row_routes = {"control": ("POST", "view"), "reveal": ("POST", "view")}
+    row_routes = dict.fromkeys(["control", "reveal", "reassign"], ("POST", "view"))
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return request.user.has_perm("work.view_task")
@@ -65,15 +78,29 @@ class ConversationAdmin(ReadOnly, ConsoleAdmin):
         return self._detail(request, row, revealed=True)
 
     def control(self, request: HttpRequest, row: Any) -> HttpResponse:
-        if not request.user.has_perm("work.change_task"):
-            raise Forbidden("This takes the permission to change Tasks.")
+        _require_right_to_control(request)
         if (verb := request.POST.get("verb", "")) not in _DONE:
             raise Invalid("Choose pause, resume, cancel or retry.")
         supervise(self.conversation_of(row).pk, verb, number_in(request.POST, "turn") or None)
         messages.success(request, _DONE[verb])
         return redirect(console_url(row))
 
-    def _detail(self, request: HttpRequest, row: Any, *, revealed: bool) -> HttpResponse:
+    def reassign(self, request: HttpRequest, row: Any) -> HttpResponse:
+        _require_right_to_control(request)
+        if (form := ReassignForm(request.POST)).is_valid():
+            given = form.cleaned_data
+            try:
+                people = given["users"] or [], given["groups"] or []
+                reassign(self.conversation_of(row).pk, given["question"], *people)
+                messages.success(request, "Reassigned.")
+                return redirect(console_url(row))
+            except Invalid as refusal:
+                form.add_error(None, forms.ValidationError(refusal.errors or str(refusal)))  # type: ignore[arg-type]
+        return self._detail(request, row, revealed=False, reassigning=form)
+
+    def _detail(
+        self, request: HttpRequest, row: Any, *, revealed: bool, reassigning: Any = None
+    ) -> HttpResponse:
         user, interaction = cast(User, request.user), self.conversation_of(row)
         latest = interaction.latest_execution().run
         stamp = f"{interaction.last_activity_at.timestamp()}{latest.status}"
@@ -89,8 +116,13 @@ class ConversationAdmin(ReadOnly, ConsoleAdmin):
             drawing = draw(execution.run.flow_version.spec, steps, run["currentSteps"])
             runs.append({"run": run, "execution": execution, "drawing": drawing})
         status = {"waiting": TaskStatus.ACTION_REQUIRED}.get(latest.status, latest.status)
+        if (approval := supervision.describe_approval(interaction)) and reassigning is None:
+            named = {key: "\n".join(approval[key]) for key in ("users", "groups")}
+            reassigning = ReassignForm(initial={"question": approval["pendingActionId"], **named})
         context = {
             "title": "Task",
+            "approval": approval,
+            "reassigning": reassigning,
             "original": row,
             "interaction": interaction,
             "status": status,

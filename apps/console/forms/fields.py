@@ -56,6 +56,16 @@ class Reference(forms.ChoiceField):
         return {self._name_key: name, "namespace": namespace} | ({"kind": kind} if kind else {})
 
 
+class References(forms.MultipleChoiceField):
+    """Several resources, each with a box to tick."""
+
+    widget = forms.CheckboxSelectMultiple
+
+    def clean(self, value: Any) -> list[dict[str, str]]:
+        named = map(split_id, super().clean(value))
+        return [{"name": name, "namespace": namespace} for namespace, name in named]
+
+
 class Lines(TextField):
     """A list, one item to a line."""
 

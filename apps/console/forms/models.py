@@ -7,10 +7,20 @@ from django.contrib.auth.models import User
 
 from apps.agents.actions import set_provider_key
 from apps.agents.models import ModelProfile, ModelProvider
-from apps.console.forms.base import ResourceForm
-from apps.console.forms.fields import Lines, Reference, Schema, choice, choices_of, switch, text
+from apps.console.forms.base import Data, ResourceForm
+from apps.console.forms.fields import (
+    Lines,
+    Reference,
+    References,
+    Schema,
+    choice,
+    choices_of,
+    switch,
+    text,
+)
 from apps.packs.documents import ManifestError
 from apps.packs.manifests import Manifest
+from apps.tools.models import Tool
 
 # Each is a name, a type and an address.
 PRESETS = [
@@ -151,8 +161,9 @@ def _profiles() -> list[tuple[str, str]]:
 
 class AgentForm(ResourceForm):
     kind = "Agent"
+    apart = (*ResourceForm.apart, "tools")
     sections = [
-        ("", ["display_name", "instructions", "model_profile"]),
+        ("", ["display_name", "instructions", "model_profile", "tools"]),
         ("More", ["description", *_IDENTITY]),
     ]
 
@@ -163,3 +174,20 @@ class AgentForm(ResourceForm):
         required=True,
     )
     model_profile = Reference(label="Model", required=False, choices=_profiles)
+    tools = References(label="Tools", required=False)
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        refs = self.resource.spec.tools if self.resource else []
+        self.initial["tools"] = [ref.resource_id(self.owner_namespace) for ref in refs]
+        offered = dict(choices_of(Tool.objects.filter(is_offered=True)))
+        gone = {key: f"{key} (not offered)" for key in self.initial["tools"] if key not in offered}
+        self.fields["tools"].choices = list((offered | gone).items())  # type: ignore[attr-defined]
+        if not offered and not gone:
+            del self.fields["tools"]
+
+    def definition(self) -> Data:
+        data = super().definition()
+        if "tools" in self.changed_data:
+            data["tools"] = self.cleaned_data["tools"]
+        return data

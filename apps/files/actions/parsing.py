@@ -1,5 +1,6 @@
 """Has waiting files read by a child process, a few at a time, and stores what it found."""
 
+import hashlib
 import json
 import shutil
 import subprocess
@@ -11,7 +12,7 @@ from datetime import timedelta
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from celery import current_app
 from django.conf import settings
@@ -99,14 +100,20 @@ def _parse(file: File) -> tuple[str, str]:
         return ParseStatus.UNREADABLE, "Whoever added it no longer has access here. Add it again."
     if file.size > (limit := MAX_IMAGE_BYTES if file.is_image else settings.MAX_UPLOAD_BYTES):
         return ParseStatus.UNREADABLE, f"It is larger than {limit // 2**20} MB."
-    if file.is_image:
-        return ParseStatus.PARSED, "A picture: it cannot be searched, but some models can see it."
     with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as found:
         try:
             with open_file(file) as content:
                 shutil.copyfileobj(content, given)
         except OSError:
             return ParseStatus.UNREADABLE, "It could not be opened."
+        if not file.sha256:
+            given.seek(0)
+            file.sha256 = hashlib.file_digest(cast(Any, given), "sha256").hexdigest()
+        if file.is_image:
+            return (
+                ParseStatus.PARSED,
+                "A picture: it cannot be searched, but some models can see it.",
+            )
         given.seek(0)
         if fault := _run_parser(file.name, given, found):
             return ParseStatus.UNREADABLE, fault
@@ -159,9 +166,8 @@ def _store(file: File, rows: Iterator[list[Any]]) -> None:
 def _finish(file: File, status: str, note: str) -> None:
     _hold(file)
     file.parse_status, file.parse_note, file.parse_due_at = status, note, None
-    file.save(
-        update_fields=["parse_status", "parse_note", "parse_due_at", "chunk_count", "characters"]
-    )
+    found = ["chunk_count", "characters", "sha256"]
+    file.save(update_fields=["parse_status", "parse_note", "parse_due_at", *found])
     keeper_of(file.catalog).changed(file.scope)
 
 

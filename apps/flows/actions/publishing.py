@@ -1,3 +1,4 @@
+from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
@@ -5,18 +6,40 @@ from django.db import transaction
 from apps.agents.actions import freeze_agent, profile_named
 from apps.agents.models import Agent, AgentVersion, ModelProfile
 from apps.audit.actions import audit
-from apps.core.definitions import Metadata
-from apps.core.errors import BadDefinition, KeyPath, Unsupported
+from apps.core.definitions import Metadata, Ref
+from apps.core.errors import BadDefinition, KeyPath
 from apps.core.resources import Change, upsert
-from apps.flows.checking import AgentUse, agent_uses, faults_of
+from apps.flows.checking import AgentUse, agent_uses, argument_faults, faults_of
 from apps.flows.definitions import FlowDefinition
-from apps.flows.models import AgentPin, Flow, FlowVersion
+from apps.flows.models import AgentPin, Flow, FlowVersion, ToolPin
 from apps.flows.semver import next_patch
+from apps.flows.steps import ToolStep
+from apps.tools.actions import tool_named
+from apps.tools.models import Tool
 
 SYSTEM_PREFIX = "system-direct-agent-"
 
-Pins = dict[str, AgentVersion]
 AgentOnProfile = tuple[Agent, ModelProfile | None]
+
+
+@dataclass(frozen=True)
+class Uses:
+    """What publishing would pin, by key."""
+
+    agents: dict[str, AgentOnProfile]
+    tools: dict[str, Tool]
+
+
+@dataclass(frozen=True)
+class _Pins:
+    agents: dict[str, AgentVersion]
+    # Each is a Tool's id and its `content`.
+    tools: dict[str, tuple[int | None, dict[str, Any]]]
+
+    @classmethod
+    def of(cls, version: FlowVersion) -> "_Pins":
+        tools = {key: (pin.tool_id, pin.content) for key, pin in version.pinned_tools.items()}
+        return cls(version.pinned, tools)
 
 
 @transaction.atomic
@@ -32,7 +55,7 @@ def keep_source(flow: Flow, source: str) -> None:
 
 @transaction.atomic
 def publish_flow(flow: Flow) -> tuple[FlowVersion, bool]:
-    """Freeze the draft with its Agents as they are now. Says whether anything changed."""
+    """Freeze the draft with its Agents and tools as they are now. Says whether anything changed."""
     flow = Flow.objects.select_for_update().get(pk=flow.pk)
     draft = flow.spec
     version, changed = _freeze(flow, draft.content(), draft.version)
@@ -44,10 +67,10 @@ def publish_flow(flow: Flow) -> tuple[FlowVersion, bool]:
 
 @transaction.atomic
 def refresh_flow(flow: Flow) -> FlowVersion:
-    """The live version with its Agents as they are now. Edits to the draft stay unpublished."""
+    """The live version with what it pins as it is now. Edits to the draft stay unpublished."""
     flow = Flow.objects.select_for_update().get(pk=flow.pk)
     assert flow.live is not None
-    if flow.live.pinned != _frozen_agents(flow, flow.live.spec):
+    if _Pins.of(flow.live) != _frozen(flow, flow.live.spec):
         _make_live(flow, _freeze(flow, flow.live.definition, None)[0])
     return flow.live
 
@@ -69,7 +92,7 @@ def publish_direct_flow(agent: Agent) -> FlowVersion:
 def freeze_for_trial(namespace: str, name: str, definition: FlowDefinition) -> FlowVersion:
     """A version that belongs to no Flow, so that nothing can be published onto it."""
     flow = Flow(namespace=namespace, name=name)
-    return _create_version(flow, "trial", definition.content(), _frozen_agents(flow, definition))
+    return _create_version(flow, "trial", definition.content(), _frozen(flow, definition))
 
 
 def _make_live(flow: Flow, version: FlowVersion) -> None:
@@ -80,10 +103,10 @@ def _make_live(flow: Flow, version: FlowVersion) -> None:
 
 
 def _freeze(flow: Flow, content: dict[str, Any], wanted: str | None) -> tuple[FlowVersion, bool]:
-    agents = _frozen_agents(flow, FlowDefinition.model_validate(content))
+    pins = _frozen(flow, FlowDefinition.model_validate(content))
     numbers = list(flow.versions.values_list("number", flat=True))
     if wanted and wanted not in numbers:
-        return _create_version(flow, wanted, content, agents), True
+        return _create_version(flow, wanted, content, pins), True
     candidates = [flow.versions.order_by("pk").last()]
     if wanted:
         candidates.insert(0, named := flow.versions.get(number=wanted))
@@ -93,12 +116,12 @@ def _freeze(flow: Flow, content: dict[str, Any], wanted: str | None) -> tuple[Fl
                 "version",
             )
     for version in filter(None, candidates):
-        if version.definition == content and version.pinned == agents:
+        if version.definition == content and _Pins.of(version) == pins:
             return version, False
-    return _create_version(flow, next_patch(numbers), content, agents), True
+    return _create_version(flow, next_patch(numbers), content, pins), True
 
 
-def _create_version(flow: Flow, number: str, content: dict[str, Any], agents: Pins) -> FlowVersion:
+def _create_version(flow: Flow, number: str, content: dict[str, Any], pins: _Pins) -> FlowVersion:
     version = FlowVersion.objects.create(
         flow=flow if flow.pk else None,
         namespace=flow.namespace,
@@ -108,33 +131,60 @@ def _create_version(flow: Flow, number: str, content: dict[str, Any], agents: Pi
     )
     AgentPin.objects.bulk_create(
         AgentPin(flow_version=version, key=key, agent_version=agent)
-        for key, agent in agents.items()
+        for key, agent in pins.agents.items()
+    )
+    ToolPin.objects.bulk_create(
+        ToolPin(flow_version=version, key=key, tool_id=tool_id, content=frozen)
+        for key, (tool_id, frozen) in pins.tools.items()
     )
     return version
 
 
-def _frozen_agents(flow: Flow, definition: FlowDefinition) -> Pins:
-    agents = agents_of(flow.namespace, definition)
-    return {key: freeze_agent(agent, profile) for key, (agent, profile) in agents.items()}
+def _frozen(flow: Flow, definition: FlowDefinition) -> _Pins:
+    uses = uses_of(flow.namespace, definition)
+    return _Pins(
+        {key: freeze_agent(agent, profile) for key, (agent, profile) in uses.agents.items()},
+        {key: (tool.pk, tool.content) for key, tool in uses.tools.items()},
+    )
 
 
-def agents_of(namespace: str, definition: FlowDefinition) -> dict[str, AgentOnProfile]:
-    """What publishing would pin, by key. Raises one `BadDefinition` with every fault."""
-    faults, agents = list(faults_of(definition)), {}
+def uses_of(namespace: str, definition: FlowDefinition) -> Uses:
+    """Raises one `BadDefinition` with every fault."""
+    faults, uses = list(faults_of(definition)), Uses({}, {})
     for path, use in agent_uses(definition):
         try:
-            agents[use.pin_key(namespace)] = _agent_on_profile(namespace, use, path)
+            agent, _ = uses.agents[use.pin_key(namespace)] = _agent_on_profile(namespace, use, path)
+            uses.tools.update(tools_of(agent))
         except BadDefinition as fault:
             fault.path = fault.path or path
             faults.append(fault)
+    for index, step in enumerate(definition.graph.steps if definition.graph else ()):
+        if isinstance(step, ToolStep):
+            path = ("graph", "steps", index)
+            try:
+                tool = _offered(step.tool, namespace, *path, "tool")
+                uses.tools[tool.resource_id] = tool
+                faults += argument_faults(step, tool.offer["inputSchema"], *path)
+            except BadDefinition as fault:
+                faults.append(fault)
     BadDefinition.raise_any(faults)
-    return agents
+    return uses
+
+
+def tools_of(agent: Agent) -> dict[str, Tool]:
+    tools = (_offered(ref, agent.namespace) for ref in agent.spec.tools)
+    return {tool.resource_id: tool for tool in tools}
+
+
+def _offered(ref: Ref, namespace: str, *path: str | int) -> Tool:
+    tool = tool_named(ref.namespace or namespace, ref.name, *path)
+    if not tool.is_offered:
+        raise BadDefinition(f"The server of Tool '{tool}' no longer offers it.", *path)
+    return tool
 
 
 def _agent_on_profile(namespace: str, use: AgentUse, path: KeyPath) -> AgentOnProfile:
     agent = Agent.referred_to(use.agent.namespace or namespace, use.agent.resource_id)
-    if agent.spec.tools:
-        raise Unsupported(f"tools, which Agent '{agent}' names")
     if use.profile is None:
         return agent, agent.profile
     override = (use.profile.namespace or namespace, use.profile.name)

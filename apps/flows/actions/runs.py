@@ -12,14 +12,17 @@ from typing import Any
 from celery import current_app
 from django.db import transaction
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from apps.core.errors import Invalid
+from apps.flows.actions import journal
 from apps.flows.engine.graph import is_opening
 from apps.flows.engine.inputs import input_mismatch
 from apps.flows.engine.moves import Ending, Outcome, Question, Stop
 from apps.flows.engine.walk import Walk
-from apps.flows.hosts import RunChange, run_changed
+from apps.flows.hosts import RunChange, host_of, run_changed
 from apps.flows.models import FlowRun, FlowVersion, RunStatus, RunStep
+from apps.workspaces.approvers import Approvers
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +46,7 @@ def create_run(
     host: str,
     primary_field: str = "",
     parent: FlowRun | None = None,
+    as_retry: bool = False,
 ) -> FlowRun:
     """The host ties it to its own records, and then calls `begin_run`."""
     return FlowRun.objects.create(
@@ -51,6 +55,7 @@ def create_run(
         primary_field=primary_field,
         host=host,
         parent=parent,
+        retried_id=parent.origin_id if parent and as_retry else None,
         carried_answers=_opening_answers(parent, version) if parent else {},
         due_at=timezone.now() + REQUEUE_AFTER,
     )
@@ -71,10 +76,11 @@ def _opening_answers(parent: FlowRun, version: FlowVersion) -> dict[str, Any]:
     return parent.carried_answers | given if stands else {}
 
 
-def begin_run(run: FlowRun, *, as_retry: bool = False) -> None:
+def begin_run(run: FlowRun) -> None:
     """A retry takes over what its parent had committed, up to the step that went wrong."""
     inherited = []
-    if as_retry and run.parent:
+    if run.retried_id and run.parent:
+        journal.reopen_calls(run.parent)
         inherited = list(run.parent.steps.exclude(position__in=run.parent.to_redo))
         for step in inherited:
             step.pk, step.run, step.inherited = None, run, True
@@ -85,8 +91,32 @@ def begin_run(run: FlowRun, *, as_retry: bool = False) -> None:
 def answer_run(run: FlowRun, outcome: Outcome) -> None:
     assert run.status == RunStatus.WAITING
     walk = Walk(run, run.steps.all())
-    walk.answer(outcome)
-    _advance(run, walk)
+    if run.awaited_call is None:
+        walk.answer(outcome)
+        _advance(run, walk)
+    elif outcome["event"] == "expired":
+        message, cause = _("The question was not answered in time."), "It was about a tool call."
+        ending = Ending(RunStatus.FAILED, None, "question_expired", message, cause)
+        settle_run(run, [], ending, call_event="expired")
+    else:
+        journal.take_decision(run.awaited_call, outcome["output"])
+        stop = walk.advance()
+        settle_run(run, walk.take_uncommitted(), stop, call_event=outcome["event"])
+
+
+def fail_for_lack_of_approvers(run: FlowRun, approvers: Approvers) -> None:
+    settle_run(run, [], _too_few(approvers))
+
+
+def _too_few(approvers: Approvers) -> Ending:
+    message = _(
+        "Too few people are eligible to approve this: it takes %d. Tell an operator, then retry."
+    )
+    cause = (
+        f"It requires {approvers.required} of {', '.join(approvers.users + approvers.groups)}, "
+        "who must be active members of the Workspace"
+    ) + ("." if approvers.allow_requester else ", and not the person who asked.")
+    return Ending(RunStatus.FAILED, None, "too_few_approvers", message % approvers.required, cause)
 
 
 def pause_run(run: FlowRun) -> None:
@@ -115,8 +145,11 @@ def _advance(run: FlowRun, walk: Walk, *, is_new: bool = False) -> None:
     settle_run(run, walk.take_uncommitted(), stop, is_new=is_new)
 
 
-def settle_run(run: FlowRun, steps: list[RunStep], stop: Stop, *, is_new: bool = False) -> None:
+def settle_run(run: FlowRun, steps: list[RunStep], stop: Stop, **news: Any) -> None:
     """Commit the steps, and leave the run where they led, with no worker holding it."""
+    named = stop.approvers if isinstance(stop, Question) else None
+    if named and not host_of(run).can_gather(run, named):
+        stop = _too_few(named)
     now = timezone.now()
     values: dict[str, Any]
     if isinstance(stop, Ending):
@@ -128,7 +161,8 @@ def settle_run(run: FlowRun, steps: list[RunStep], stop: Stop, *, is_new: bool =
     else:
         values = {"status": RunStatus.PENDING, "due_at": now + REQUEUE_AFTER}
         enqueue(run)
-    change_run(run, steps=steps, stop=stop, is_new=is_new, lease=None, lapsed_leases=0, **values)
+    values["awaited_call"] = stop.call_id if isinstance(stop, Question) else None
+    change_run(run, steps=steps, stop=stop, lease=None, lapsed_leases=0, **news, **values)
 
 
 def change_run(
@@ -137,6 +171,7 @@ def change_run(
     steps: Sequence[RunStep] = (),
     stop: Stop | None = None,
     is_new: bool = False,
+    call_event: str = "",
     **values: Any,
 ) -> None:
     """The one place where a run is written, and where its host hears of it."""
@@ -150,7 +185,8 @@ def change_run(
     if steps:
         RunStep.objects.bulk_create(steps)
     if steps or stop or run.status != status_before:
-        run_changed.send(FlowRun, run=run, change=RunChange(status_before, list(steps), stop))
+        change = RunChange(status_before, list(steps), stop, call_event)
+        run_changed.send(FlowRun, run=run, change=change)
 
 
 def enqueue(run: FlowRun) -> None:

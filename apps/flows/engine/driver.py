@@ -11,7 +11,8 @@ from apps.agents.calling.types import Abandoned
 from apps.core.process import stopping
 from apps.flows.actions import working
 from apps.flows.engine.jobs import perform
-from apps.flows.engine.moves import Move, Outcome, Working
+from apps.flows.engine.moves import Move, Outcome, Question, Waiting, Working
+from apps.flows.engine.toolbox import Assignment
 from apps.flows.engine.walk import Walk
 from apps.flows.leases import Lease, keeper
 from apps.flows.models import FlowRun
@@ -42,33 +43,50 @@ def _work(run: FlowRun, lease: Lease) -> None:
     stop = walk.advance()
     while True:
         if isinstance(stop, Working):
-            _do_jobs(run, lease, walk, stop.jobs)
-            stop = walk.advance()
+            stop = _do_jobs(run, lease, walk, stop.jobs) or walk.advance()
         if not working.checkpoint(run, lease.token, walk.take_uncommitted(), stop):
             return
 
 
-def _do_jobs(run: FlowRun, lease: Lease, walk: Walk, jobs: dict[int, Move]) -> None:
+def _do_jobs(run: FlowRun, lease: Lease, walk: Walk, jobs: dict[int, Move]) -> Question | None:
+    """Returns the first question on which one of them waits."""
     started_at = timezone.now()
-    if len(jobs) == 1:
-        [(position, job)] = jobs.items()
-        walk.record(position, perform(job, run, lease.lost), started_at)
-        return
 
-    def in_own_thread(job: Move) -> Outcome:
+    def attempt(position: int) -> Outcome | Question:
         try:
-            return perform(job, run, lease.lost)
+            return perform(Assignment(run, lease, position, jobs[position]))
+        except Waiting as waiting:
+            return waiting.question
+
+    def in_own_thread(position: int) -> Outcome | Question:
+        try:
+            return attempt(position)
         finally:
             connection.close()
 
+    if len(jobs) == 1:
+        [position] = jobs
+        if isinstance(outcome := attempt(position), Question):
+            return outcome
+        walk.record(position, outcome, started_at)
+        return None
+
+    questions = {}
     with ThreadPoolExecutor(len(jobs), "participant") as threads:
-        positions = {threads.submit(in_own_thread, job): at for at, job in jobs.items()}
+        positions = {threads.submit(in_own_thread, at): at for at in jobs}
         try:
             for finished in as_completed(positions):
-                step = walk.record(positions[finished], finished.result(), started_at)
+                if isinstance(outcome := finished.result(), Question):
+                    questions[positions[finished]] = outcome
+                    continue
+                step = walk.record(positions[finished], outcome, started_at)
                 # A failure waits for the ending, which marks it for a retry to do again.
                 if not step.is_setback and not working.commit_step(run, lease.token, step):
                     raise Abandoned
         except BaseException:
             lease.lost.set()
             raise
+    if questions:
+        # Those that failed get another try once the question is answered.
+        walk.take_uncommitted()
+    return questions[min(questions)] if questions else None

@@ -21,6 +21,7 @@ from apps.flows.engine.moves import (
     Program,
     Question,
     RoutingJob,
+    ToolJob,
     failure,
 )
 from apps.flows.engine.routing import route_by_words, selected_agent
@@ -81,7 +82,7 @@ class GraphProgram:
         """From what led to this ending. Whatever worked before it stands."""
         last, effects = self._done[-1], [step for step in self._done if step.had_effect]
         if last.error_code == "invalid_artifact":
-            effects = [step for step in effects if step.kind == "agent"]
+            effects = [step for step in effects if step.kind in ("agent", "tool")]
         # These endings follow from an answer or a reply, so only another can change them.
         is_verdict = last.kind == "failure" or last.error_code == "invalid_artifact"
         if effects and (is_verdict or effects[-1].is_setback):
@@ -98,6 +99,9 @@ class GraphProgram:
                 return self._agent_job(step)
             case types.AskStep():
                 return self._question(step)
+            case types.ToolStep():
+                pin = step.tool.resource_id(self._run.flow_version.namespace)
+                return ToolJob(*move, pin, self._fill(step.arguments))
             case types.ArtifactStep():
                 return FileJob(*move, self._fill(step.file_name), self._fill(step.content))
             case types.RouterStep(strategy="llm"):
@@ -179,8 +183,10 @@ class GraphProgram:
             _FIXED_FIELD_NAMES.get(step.kind, step.field_name),
             options,
             step.timeout,
+            step.approvers,
         )
-        carried = self._run.carried_answers.get(step.name)
+        # What others decided was for that request, and not for whatever follows it.
+        carried = None if step.approvers else self._run.carried_answers.get(step.name)
         if not carried or self._visits[step.name] > 1 or not is_opening(self._done):
             return question
         # An approval is of what was put to the person, and of nothing else.
@@ -189,7 +195,7 @@ class GraphProgram:
 
 
 def is_opening(steps: list[RunStep]) -> bool:
-    """Whether none of them called a model or wrote a file."""
+    """Whether none of them called a model or a tool, or wrote a file."""
     return not any(step.had_effect and step.kind != "ask" for step in steps)
 
 

@@ -1,8 +1,9 @@
-"""The slow moves: calling a model and writing a file. None runs inside a transaction."""
+"""The slow moves: calling a model or a tool, and writing a file. None runs inside a transaction."""
 
 import json
 import re
 import threading
+from contextlib import closing
 from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
@@ -19,9 +20,10 @@ from apps.core.schemas import mismatch
 from apps.files.models import extension_of
 from apps.files.writing import FORMATS
 from apps.flows.checking import AgentUse
-from apps.flows.engine import routing
+from apps.flows.engine import acting, routing
 from apps.flows.engine.inputs import as_prompt
-from apps.flows.engine.moves import AgentJob, FileJob, Move, Outcome, RoutingJob, failure
+from apps.flows.engine.moves import AgentJob, FileJob, Outcome, RoutingJob, ToolJob, failure
+from apps.flows.engine.toolbox import Assignment, Toolbox
 from apps.flows.expressions import MAX_VALUE_CHARACTERS
 from apps.flows.hosts import host_of
 from apps.flows.models import FlowRun, Speech
@@ -31,23 +33,28 @@ STRUCTURED_ATTEMPTS = 3
 _FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 
 
-def perform(job: Move, run: FlowRun, abandoned: threading.Event) -> Outcome:
-    """Raises `Abandoned` soon after `abandoned` is set."""
+def perform(assignment: Assignment) -> Outcome:
+    """Raises `Waiting` for a person's word, and `Abandoned` soon after the lease is lost."""
+    job, run = assignment.job, assignment.run
     if isinstance(job, FileJob):
         return _write_file(job, run)
-    calls = _Calls(abandoned)
+    calls = _Calls(assignment.lease.lost)
     try:
-        if isinstance(job, RoutingJob):
-            outcome = _route(job, run, calls)
-        else:
-            assert isinstance(job, AgentJob)
-            outcome = _call_agent(job, run, calls)
+        with closing(Toolbox(assignment)) as toolbox:
+            if isinstance(job, ToolJob):
+                return acting.call_tool(job, assignment, toolbox)
+            if isinstance(job, RoutingJob):
+                outcome = _route(job, run, calls)
+            else:
+                assert isinstance(job, AgentJob)
+                outcome = _call_agent(job, assignment, toolbox, calls)
     except ModelFailure as error:
         outcome = failure(error.code, error.message, error.cause)
     except Refusal as refusal:
-        outcome = failure(
-            refusal.code, str(refusal), "The run may no longer use its Project's files."
-        )
+        outcome = failure(refusal.code, str(refusal), "The run cannot use the files that it needs.")
+    if isinstance(job, AgentJob) and run.flow_version.pinned[job.pin].spec.tools:
+        for name, tokens in acting.StepJournal(assignment).tokens().items():
+            calls.record[name] += tokens
     return calls.record | outcome
 
 
@@ -68,8 +75,8 @@ class _Calls:
         return reply.text
 
 
-def _call_agent(job: AgentJob, run: FlowRun, calls: _Calls) -> Outcome:
-    host = host_of(run)
+def _call_agent(job: AgentJob, assignment: Assignment, toolbox: Toolbox, calls: _Calls) -> Outcome:
+    host = host_of(run := assignment.run)
     agent = calls.record["agent_version"] = run.flow_version.pinned[job.pin]
     instructions = [agent.spec.instructions, job.instructions]
     if job.schema is not None:
@@ -81,6 +88,7 @@ def _call_agent(job: AgentJob, run: FlowRun, calls: _Calls) -> Outcome:
     )
     room = (choice.settings.room - len(brief.instructions) - len(brief.prompt)) // 2
     brief = host.with_files(run, brief, room, calls.abandoned)
+    brief = acting.with_tools(brief, agent, assignment, toolbox)
     if job.schema is not None:
         return _structured(job, choice, brief, calls)
     listener = host.reply_listener(run) if job.speech == Speech.REPLY else None

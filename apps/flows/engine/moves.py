@@ -1,5 +1,6 @@
 """What a program can ask for, and the three ways in which a walk comes to a stop."""
 
+import uuid
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -9,6 +10,7 @@ from apps.agents.calling.types import MAX_REPLY_SECONDS
 from apps.core.data import written
 from apps.flows.models import RunStatus, RunStep
 from apps.flows.steps import Option, RouterStep
+from apps.workspaces.approvers import Approvers
 
 # Some of the fields of a `RunStep`.
 Outcome = dict[str, Any]
@@ -41,10 +43,20 @@ class Question(Move):
     field_name: str
     options: list[Option]
     timeout: timedelta
+    approvers: Approvers | None = None
+    # The `ToolCall` that it is about. Such a question is asked in the middle of a step.
+    call_id: uuid.UUID | None = None
 
     @property
     def text(self) -> str:
         return f"{written(self.details)}\n\n{self.prompt}".strip()
+
+
+class Waiting(Exception):
+    """A job cannot go on until its question is answered. It is then replayed from its journal."""
+
+    def __init__(self, question: Question) -> None:
+        self.question = question
 
 
 @dataclass(frozen=True)
@@ -62,6 +74,12 @@ class AgentJob(Move):
 @dataclass(frozen=True)
 class RoutingJob(Move):
     router: RouterStep
+
+
+@dataclass(frozen=True)
+class ToolJob(Move):
+    pin: str
+    arguments: Any
 
 
 @dataclass(frozen=True)

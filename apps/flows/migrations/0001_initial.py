@@ -11,6 +11,7 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ('agents', '0001_initial'),
+        ('tools', '0001_initial'),
     ]
 
     operations = [
@@ -57,6 +58,7 @@ class Migration(migrations.Migration):
                 ('error_message', models.TextField(blank=True)),
                 ('error_cause', models.TextField(blank=True)),
                 ('to_redo', models.JSONField(default=list)),
+                ('awaited_call', models.UUIDField(null=True)),
                 ('lease', models.UUIDField(db_index=True, null=True)),
                 ('due_at', models.DateTimeField(db_index=True, null=True)),
                 ('lapsed_leases', models.PositiveSmallIntegerField(default=0)),
@@ -64,6 +66,7 @@ class Migration(migrations.Migration):
                 ('status_since', models.DateTimeField(default=django.utils.timezone.now)),
                 ('finished_at', models.DateTimeField(null=True)),
                 ('parent', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='children', to='flows.flowrun')),
+                ('retried', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='flows.flowrun')),
                 ('flow_version', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='runs', to='flows.flowversion')),
             ],
             options={
@@ -127,6 +130,49 @@ class Migration(migrations.Migration):
                 'verbose_name': 'step',
             },
         ),
+        migrations.CreateModel(
+            name='ToolCall',
+            fields=[
+                ('id', models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
+                ('position', models.PositiveIntegerField()),
+                ('number', models.PositiveIntegerField()),
+                ('tool', models.CharField(max_length=300)),
+                ('arguments', apps.core.data.OrderedJSONField()),
+                ('status', models.CharField(choices=[('planned', 'Not sent'), ('sent', 'Sent, with no answer'), ('completed', 'Done'), ('confirmed', "Done, by the requester's word"), ('failed', 'Failed'), ('declined', 'Declined'), ('refused', 'Not made')], default='planned', max_length=16)),
+                ('is_approved', models.BooleanField(default=False)),
+                ('sends', models.PositiveIntegerField(default=0)),
+                ('result', apps.core.data.OrderedJSONField(null=True)),
+                ('error_code', models.CharField(blank=True, max_length=128)),
+                ('error_message', models.TextField(blank=True)),
+                ('error_cause', models.TextField(blank=True)),
+                ('created_at', models.DateTimeField(auto_now_add=True)),
+                ('sent_at', models.DateTimeField(null=True)),
+                ('origin', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='calls', to='flows.flowrun')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='ToolPin',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('key', models.CharField(max_length=300)),
+                ('content', apps.core.data.OrderedJSONField()),
+                ('flow_version', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='tool_pins', to='flows.flowversion')),
+                ('tool', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='pins', to='tools.tool')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='ToolRound',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('position', models.PositiveIntegerField()),
+                ('number', models.PositiveIntegerField()),
+                ('response', models.TextField()),
+                ('input_tokens', models.PositiveBigIntegerField()),
+                ('output_tokens', models.PositiveBigIntegerField()),
+                ('origin', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='flows.flowrun')),
+                ('run', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='rounds', to='flows.flowrun')),
+            ],
+        ),
         migrations.AddConstraint(
             model_name='flowversion',
             constraint=models.UniqueConstraint(fields=('flow', 'number'), name='unique_flow_version'),
@@ -150,5 +196,17 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='runstep',
             constraint=models.UniqueConstraint(fields=('run', 'position'), name='one_step_per_position'),
+        ),
+        migrations.AddConstraint(
+            model_name='toolcall',
+            constraint=models.UniqueConstraint(fields=('origin', 'position', 'number'), name='one_call'),
+        ),
+        migrations.AddConstraint(
+            model_name='toolpin',
+            constraint=models.UniqueConstraint(fields=('flow_version', 'key'), name='unique_tool_pin'),
+        ),
+        migrations.AddConstraint(
+            model_name='toolround',
+            constraint=models.UniqueConstraint(fields=('origin', 'position', 'number'), name='one_round'),
         ),
     ]

@@ -18,6 +18,7 @@ from apps.packs.documents import Document, ManifestError, manifest_files, read_f
 from apps.packs.exporting import edition_of
 from apps.packs.kinds import KINDS
 from apps.packs.manifests import Manifest, check_documents
+from apps.tools.models import ToolProvider
 from apps.workspaces.models import Workspace
 
 DEMO = Path(__file__).parents[1] / "demo"
@@ -44,9 +45,20 @@ def apply_documents(documents: Iterable[Document]) -> list[str]:
     return apply_manifests(check_documents(documents))
 
 
-@transaction.atomic
 def apply_manifests(manifests: list[Manifest], *, dry_run: bool = False) -> list[str]:
     """All or nothing. Returns a line for each resource, saying what became of it."""
+    look_outside(manifests)
+    return _apply(manifests, dry_run)
+
+
+def look_outside(manifests: list[Manifest]) -> None:
+    """Call before a transaction that saves them, which would hold up others while it waited."""
+    for manifest in manifests:
+        manifest.findings  # noqa: B018
+
+
+@transaction.atomic
+def _apply(manifests: list[Manifest], dry_run: bool) -> list[str]:
     report = []
     for manifest in manifests:
         earlier = stored(manifest) if manifest.kind == "ModelProvider" else None
@@ -57,6 +69,8 @@ def apply_manifests(manifests: list[Manifest], *, dry_run: bool = False) -> list
         with manifest.document.placing_faults():
             number = _publish(resource)
         report.append(f"{manifest}: {change}" + f", published as version {number}" * bool(number))
+        if isinstance(resource, ToolProvider):
+            report += _tools_of(resource)
     transaction.set_rollback(dry_run)
     return report
 
@@ -87,10 +101,18 @@ def load_demo() -> None:
 
 def _save(manifest: Manifest) -> tuple[Any, Change]:
     with manifest.document.placing_faults():
-        resource, change = KINDS[manifest.kind].save(manifest.metadata, manifest.definition)
+        save = KINDS[manifest.kind].save
+        resource, change = save(manifest.metadata, manifest.definition, *manifest.findings)
     if change != Change.UNCHANGED:
         audit(change, manifest)
     return resource, change
+
+
+def _tools_of(provider: ToolProvider) -> list[str]:
+    provider.refresh_from_db(fields=["unusable"])
+    offered = provider.tools.filter(is_offered=True).order_by("name").values_list("name", flat=True)
+    lines = [f"  It offers {', '.join(offered)}"] if offered else []
+    return lines + [f"  {name} is left out: {why}" for name, why in provider.unusable.items()]
 
 
 def _publish(resource: object) -> str | int | None:

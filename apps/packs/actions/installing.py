@@ -23,6 +23,7 @@ from apps.packs.models import Pack
 
 _NOT_IN_A_PACK = {
     "toolprovider": "A Pack holds no ToolProvider, since that would run a program.",
+    "tool": "A Pack holds no Tool. Operators choose which are switched on, and who approves.",
     "dashboard": "A Pack holds no Dashboard. Operators choose where its Entries are shown.",
     "workspace": "A Pack holds no Workspace.",
 }

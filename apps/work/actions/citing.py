@@ -4,7 +4,7 @@ from typing import Any
 
 from django.db import transaction
 
-from apps.files.models import Chunk
+from apps.files.models import Chunk, File
 from apps.work.models import Execution
 
 
@@ -26,13 +26,25 @@ def note_passages(execution: Execution, chunks: list[Chunk]) -> list[int]:
                     "position": chunk.position,
                     "fileId": str(chunk.file_id),
                     "fileName": chunk.file.name,
+                    "sha256": chunk.file.sha256,
                     "reference": chunk.file.reference,
                     "locator": chunk.locator,
                     "text": chunk.text,
                 }
             )
     own.update(passages=passages)
+    note_files(execution, [chunk.file for chunk in chunks])
     return [numbers[str(chunk.pk)] for chunk in chunks]
+
+
+@transaction.atomic(savepoint=False)
+def note_files(execution: Execution, files: list[File]) -> None:
+    read = {str(file.pk): {"name": file.name, "sha256": file.sha256} for file in files}
+    if read.keys() - execution.files_read.keys():
+        own = Execution.objects.filter(pk=execution.pk)
+        for earlier in own.select_for_update().values_list("files_read", flat=True):
+            own.update(files_read=earlier | read)
+            execution.files_read = earlier | read
 
 
 @transaction.atomic

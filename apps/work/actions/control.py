@@ -61,8 +61,7 @@ def supervise(interaction_id: uuid.UUID, verb: str, turn: int | None = None) -> 
     elif verb == "pause":
         _pause(interaction)
     else:
-        places = Membership.objects.of(interaction.starter).filter(user__is_active=True)
-        starter = places.filter(workspace=interaction.workspace_id).first()
+        starter = interaction.active_starter()
         if starter is None or not starter.may_run_work:
             raise Conflict(_("The person who asked may no longer run work here."))
         {"resume": resume_turn, "retry": retry_turn}[verb](starter, interaction_id)

@@ -17,7 +17,7 @@ from apps.flows.actions.runs import check_input, delete_runs
 from apps.projects.actions.files import find_project
 from apps.work.actions import uploads
 from apps.work.actions.access import lock_own, require_project, require_runnable, require_starter
-from apps.work.actions.notifications import announce_unread_count
+from apps.work.actions.notifications import mark_read
 from apps.work.actions.turns import add_message, plan_run, save_activity, start_turn, title_from
 from apps.work.events import announce
 from apps.work.models import Execution, Interaction, InteractionStatus, Message, MessageRole
@@ -152,6 +152,8 @@ def follow_up_refusal(member: Membership, interaction: Interaction) -> Forbidden
     """Why the member cannot write here now. Pages show the reason in place of the composer."""
     try:
         require_starter(member, interaction)
+        if interaction.waits_for_others:
+            return Conflict(_("This goes on once it has been decided."), code="question_open")
         if interaction.open_question_id and member.may_run_work:
             return Conflict(_("Answer the question above to continue."), code="question_open")
         require_runnable(member, interaction)
@@ -191,7 +193,7 @@ def delete_conversation(member: Membership, interaction_id: uuid.UUID) -> None:
     interaction = lock_own(member, interaction_id)
     announce(interaction, "InteractionDeleted")
     uploads.release_files(interaction)
-    announce_unread_count(interaction.workspace_id, interaction.starter_id)
+    mark_read(interaction.notifications.all())
     delete_runs(list(interaction.executions.values_list("run", flat=True)))
     interaction.delete()
 

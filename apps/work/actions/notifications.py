@@ -8,6 +8,7 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
 from apps.core.errors import NotFound
+from apps.work.actions import mail
 from apps.work.models import Interaction, Notification, NotificationKind, PendingAction
 from apps.work.serializers import NotificationSerializer
 from apps.workspaces.events import broadcast
@@ -22,10 +23,12 @@ def notify(
     kind: NotificationKind,
     title: str,
     question: PendingAction | None = None,
-) -> None:
+    user_id: int | None = None,
+) -> Notification:
+    """Tells the conversation's starter, unless someone else is named."""
     notification = Notification.objects.create(
         workspace_id=interaction.workspace_id,
-        user_id=interaction.starter_id,
+        user_id=user_id or interaction.starter_id,
         interaction=interaction,
         question=question,
         kind=kind,
@@ -33,6 +36,9 @@ def notify(
     )
     _announce(notification, "NotificationCreated")
     announce_unread_count(notification.workspace_id, notification.user_id)
+    if question:
+        mail.plan_for_question(notification, question)
+    return notification
 
 
 @transaction.atomic
@@ -48,19 +54,27 @@ def read_notifications(member: Membership, *, about: uuid.UUID | None = None) ->
     """All of them, or what a look at one conversation settles: its open question is not."""
     notifications = Notification.objects.visible_to(member)
     mark_read(notifications.filter(interaction=about, question=None) if about else notifications)
+    if about:
+        mail.postpone(notifications.filter(interaction=about))
 
 
 def mark_read(notifications: QuerySet[Notification]) -> None:
-    """They must all be one person's, in one Workspace."""
     unread, now = notifications.filter(read_at=None), timezone.now()
-    announced = list(unread.select_related("interaction__workspace")[:MAX_ANNOUNCED])
+    related = ["interaction__workspace", "interaction__starter"]
+    announced = list(unread.select_related(*related)[:MAX_ANNOUNCED])
     if not announced:
         return
     unread.update(read_at=now)
     for notification in announced:
         notification.read_at = now
         _announce(notification, "NotificationUpdated")
-    announce_unread_count(announced[0].workspace_id, announced[0].user_id)
+    for reader in {(one.workspace_id, one.user_id) for one in announced}:
+        announce_unread_count(*reader)
+
+
+def withdraw(notifications: QuerySet[Notification]) -> None:
+    mark_read(notifications)
+    notifications.delete()
 
 
 def announce_unread_count(workspace_id: uuid.UUID, user_id: int) -> None:

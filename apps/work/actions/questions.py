@@ -6,17 +6,27 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from apps.core.errors import Conflict, Invalid, NotFound
+from apps.core.errors import Conflict, Forbidden, Invalid, NotFound
 from apps.core.text import digest_of
 from apps.entries.definitions import MAX_TEXT_CHARACTERS
 from apps.files.models import File
 from apps.flows.actions.runs import answer_run
-from apps.work.actions.access import lock_own
+from apps.work.actions.access import require_starter
+from apps.work.actions.assigning import reassess
+from apps.work.actions.notifications import mark_read
 from apps.work.actions.turns import add_message
 from apps.work.actions.uploads import attach, own_uploads
-from apps.work.models import Message, MessageRole, PendingAction, QuestionKind
+from apps.work.models import (
+    Interaction,
+    Message,
+    MessageRole,
+    Notification,
+    PendingAction,
+    QuestionKind,
+)
 from apps.workspaces.models import Membership
 
 MAX_COMMENT_CHARACTERS = 10_000
@@ -77,12 +87,19 @@ def answer_question(
     return _record(member, _lock_open(member, interaction_id, question_id), values)
 
 
-def was_answered_with(question: PendingAction, values: dict[str, Any]) -> bool:
+def was_answered_with(member: Membership, question: PendingAction, values: dict[str, Any]) -> bool:
+    value, comment = values[question.field_name], values.get("comment", "")
+    if question.approvers:
+        own = question.assignees.filter(user=member.user_id, comment=comment)
+        if not own.filter(agreed=value is not False).exists():
+            return False
+        if isinstance(value, bool):
+            return True
     if question.response is None:
         return False
     given = question.response["value"]
     answer = (given["id"] if isinstance(given, dict) else given, question.response["comment"])
-    return answer == (values[question.field_name], values.get("comment", ""))
+    return answer == (value, comment)
 
 
 def _lock_open(
@@ -91,11 +108,15 @@ def _lock_open(
     question_id: uuid.UUID,
     version: int | None = None,
 ) -> PendingAction:
-    interaction = lock_own(member, interaction_id)
-    question = interaction.questions.filter(pk=question_id).first()
-    if question is None:
+    conversations = Interaction.objects.select_for_update().filter(workspace=member.workspace_id)
+    interaction = conversations.filter(pk=interaction_id).first()
+    question = (
+        interaction and interaction.questions.visible_to(member).filter(pk=question_id).first()
+    )
+    if not question:
         raise NotFound(_("Not found."))
-    member.require_right_to_work()
+    question.interaction.workspace = member.workspace
+    _require_right_to_answer(member, question)
     if question.has_expired:
         raise QuestionClosed(_("This question has expired."), code="question_expired")
     if not question.is_open:
@@ -105,25 +126,59 @@ def _lock_open(
     return question
 
 
+def _require_right_to_answer(member: Membership, question: PendingAction) -> None:
+    interaction = question.interaction
+    if (named := question.named) is None:
+        require_starter(member, interaction)
+        member.require_right_to_work()
+        return
+    own = question.assignees.filter(user=member.user_id).first()
+    if own and own.decided_at:
+        raise QuestionClosed(_("You have given your decision already."), code="already_decided")
+    eligible = named.eligible(interaction.workspace_id, interaction.starter_id)
+    if own is None or not eligible.filter(pk=member.user_id).exists():
+        if member.user_id == interaction.starter_id:
+            raise Forbidden(
+                _("Someone else has to decide on your request."), code="not_an_approver"
+            )
+        raise Forbidden(_("This is for other people to decide."), code="not_an_approver")
+
+
 def _record(member: Membership, question: PendingAction, values: object) -> Message:
     answer, interaction = _read(member, question, values), question.interaction
-    question.response = {
-        "value": answer.value,
-        "comment": answer.comment,
-        "by": member.user.username,
-    }
-    interaction.open_question = question
+    interaction.open_question, named, name = question, question.named, member.user.username
     message = add_message(
         interaction,
         turn=interaction.current_turn,
         role=MessageRole.USER,
-        content=f"{answer.words}\n\n{answer.comment}".strip(),
+        content=f"{f'{name}: ' * bool(named)}{answer.words}\n\n{answer.comment}".strip(),
         question=question,
         attachments=attach(interaction, [answer.file] if answer.file else []),
     )
+    response = {"value": answer.value, "comment": answer.comment, "by": name}
+    if named:
+        _note_decision(member, question, answer)
+        if answer.value is not False:
+            if len(decisions := question.decisions) < named.required:
+                reassess(question, named)
+                return message
+            response["by"] = ", ".join(one.username for one in decisions)
+            response["comment"] = "\n\n".join(one.comment for one in decisions if one.comment)
+    question.response = response
     event = "declined" if answer.value is False else "completed"
-    answer_run(interaction.latest_execution().run, {"event": event, "output": question.response})
+    answer_run(interaction.latest_execution().run, {"event": event, "output": response})
     return message
+
+
+def _note_decision(member: Membership, question: PendingAction, answer: _Answer) -> None:
+    question.assignees.filter(user=member.user_id).update(
+        username=member.user.username,
+        agreed=answer.value is not False,
+        comment=answer.comment,
+        decided_at=timezone.now(),
+    )
+    question.tokens.filter(user=member.user_id).delete()
+    mark_read(Notification.objects.filter(question=question, user=member.user_id))
 
 
 def _read(member: Membership, question: PendingAction, values: object) -> _Answer:

@@ -33,7 +33,8 @@ def add_message(interaction: Interaction, **values: Any) -> Message:
 def save_activity(interaction: Interaction) -> None:
     interaction.last_activity_at = timezone.now()
     counters = ["message_count", "turn_count", "current_turn"]
-    interaction.save(update_fields=["status", "open_question", "last_activity_at", *counters])
+    asking = ["open_question", "waits_for_others", "had_approval"]
+    interaction.save(update_fields=["status", "last_activity_at", *asking, *counters])
     announce(interaction, "InteractionUpdated", status=interaction.status)
 
 
@@ -56,13 +57,16 @@ def start_turn(
     flow, run_input, primary = plan_run(
         interaction.entry_version, interaction.field_values, follow_up
     )
-    run = create_run(flow, run_input, host=HOST, primary_field=primary, parent=parent)
+    run = create_run(
+        flow, run_input, host=HOST, primary_field=primary, parent=parent, as_retry=as_retry
+    )
     reading: dict[str, Any]
     if as_retry and parent:
         # The steps that it inherits cite by the same numbers.
-        reading = {key: getattr(parent.execution, key) for key in ("reads_project", "passages")}
+        kept = ("reads_project", "passages", "files_read")
+        reading = {key: getattr(parent.execution, key) for key in kept}
     else:
         reading = {"reads_project": reads_project(interaction.entry_version, interaction.project)}
     run.execution = interaction.executions.create(run=run, trigger=trigger, **reading)
     interaction.current_turn = trigger.turn
-    begin_run(run, as_retry=as_retry)
+    begin_run(run)

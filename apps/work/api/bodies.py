@@ -88,13 +88,19 @@ class ResponseSerializer(Body):
 
 
 class ActionSerializer(serializers.Serializer):
+    def to_representation(self, instance: Any) -> dict[str, Any]:
+        shown = super().to_representation(instance)
+        return {key: value for key, value in shown.items() if key in instance}
+
     kind = serializers.ChoiceField(ACTION_KINDS)
     title = serializers.CharField(required=False)
     description = serializers.CharField(required=False)
     content = serializers.CharField(required=False)
     taskId = serializers.UUIDField(required=False)
     pendingActionId = serializers.UUIDField(required=False)
-    resumeToken = serializers.CharField(required=False)
+    resumeToken = serializers.CharField(
+        required=False, allow_null=True, help_text="Null if it is for others to answer."
+    )
     fieldName = serializers.CharField(required=False)
     options = OptionSerializer(many=True, required=False)
     text = serializers.CharField(required=False)
@@ -104,9 +110,9 @@ class ActionSerializer(serializers.Serializer):
 
 class AnsweredSerializer(serializers.Serializer):
     pendingAction = PendingActionSerializer()
-    nextAction = ActionSerializer(allow_null=True)
-    interaction = InteractionSerializer()
-    task = TaskSerializer(allow_null=True)
+    nextAction = ActionSerializer(allow_null=True, required=False)
+    interaction = InteractionSerializer(required=False)
+    task = TaskSerializer(allow_null=True, required=False)
 
 
 class AcceptedSerializer(serializers.Serializer):

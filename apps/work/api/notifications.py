@@ -25,7 +25,7 @@ class NotificationList(WorkspaceListView):
 
     def get_queryset(self) -> QuerySet[Notification]:
         wanted = read(NotificationFilterSerializer, self.request.query_params)
-        mine = Notification.objects.visible_to(self.member).select_related("interaction__workspace")
+        mine = Notification.objects.visible_to(self.member).in_full()
         return mine.unread() if wanted.get("unreadOnly") else mine
 
 

@@ -11,6 +11,7 @@ from drf_spectacular.utils import OpenApiParameter
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.core.errors import Forbidden
 from apps.core.process import release_database, stopping
 from apps.core.queries import RepeatedQuery
 from apps.flows.models import RunStatus
@@ -114,12 +115,15 @@ def _wait(message: Message, seconds: int) -> None:
 
 
 def _request(member: Membership, question: PendingAction) -> Action:
+    token = None
+    with suppress(Forbidden):
+        token = issue_token(member, question.interaction_id, question.pk, replacing=False)
     return {
         "kind": _REQUESTS.get(question.kind, "requestInput"),
         "title": question.title,
         "description": question.description,
         "pendingActionId": question.pk,
-        "resumeToken": issue_token(member, question.interaction_id, question.pk, replacing=False),
+        "resumeToken": token,
         "fieldName": question.field_name,
         "options": question.options,
     }

@@ -2,19 +2,29 @@ import uuid
 from typing import Any
 
 from django.db.models import QuerySet
+from django.http import FileResponse, Http404
+from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import Serializer
 
 from apps.core.api.reading import read
+from apps.files.models import File
+from apps.files.reading import download
 from apps.work.actions import questions
 from apps.work.api import bodies
 from apps.work.api.interactions import InteractionView
 from apps.work.api.outcomes import PREFER, answered
-from apps.work.models import PendingAction
+from apps.work.models import Interaction, PendingAction
 from apps.work.serializers import PendingActionSerializer
-from apps.workspaces.api import WorkspaceListView
+from apps.workspaces.api import (
+    BYTES,
+    DownloadView,
+    WorkspaceDetailView,
+    WorkspaceListView,
+    WorkspaceView,
+)
 
 
 class OpenQuestions(WorkspaceListView):
@@ -24,42 +34,79 @@ class OpenQuestions(WorkspaceListView):
     ordering = ["created_at", "id"]
 
     def get_queryset(self) -> QuerySet[PendingAction]:
-        return PendingAction.objects.open_to(self.member)
+        return PendingAction.objects.open_to(self.member).prefetch_related("assignees")
 
 
 class Questions(InteractionView, OpenQuestions):
     """Every question of one conversation, oldest first."""
 
     def get_queryset(self) -> QuerySet[PendingAction]:
-        return self.interaction.questions.all()
+        return self.interaction.questions.prefetch_related("assignees")
 
 
-class Token(InteractionView):
+class QuestionView(WorkspaceView):
+    """The base of the routes of one question, which its assignees reach too."""
+
+    question: PendingAction
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        within = {"interaction": kwargs["interaction"]} if "interaction" in kwargs else {}
+        visible = PendingAction.objects.visible_to(self.member)
+        self.question = get_object_or_404(visible, pk=kwargs["question"], **within)
+
+
+class QuestionDetail(QuestionView, WorkspaceDetailView):
+    """A question that was put to you, or is in a conversation that you can see."""
+
+    serializer_class = PendingActionSerializer
+
+    def get_object(self) -> PendingAction:
+        return self.question
+
+
+class AttachmentContent(QuestionView, DownloadView):
+    """The bytes of a file that a question shows."""
+
+    @BYTES
+    def get(self, request: Request, file: uuid.UUID, **kwargs: Any) -> FileResponse:
+        if all(shown["id"] != str(file) for shown in self.question.attachments):
+            raise Http404
+        return download(get_object_or_404(File, pk=file))
+
+
+class Token(QuestionView):
     """A token with which to answer. It replaces any that you were given before."""
 
     serializer_class = Serializer
 
     @extend_schema(request=None, responses=bodies.TokenSerializer)
-    def post(self, request: Request, question: uuid.UUID, **kwargs: Any) -> Response:
-        token = questions.issue_token(self.member, self.interaction.pk, question, replacing=True)
+    def post(self, request: Request, interaction: uuid.UUID, **kwargs: Any) -> Response:
+        token = questions.issue_token(self.member, interaction, self.question.pk, replacing=True)
         return Response({"resumeToken": token})
 
 
-class Responses(InteractionView):
-    """Answer a question, once. `values` has one key, the question's `fieldName`."""
+class Responses(QuestionView):
+    """Answer a question, once. `values` has one key, the question's `fieldName`.
+
+    An assignee who cannot see the conversation is sent `pendingAction` alone.
+    """
 
     serializer_class = bodies.ResponseSerializer
 
     @extend_schema(parameters=[PREFER], responses=bodies.AnsweredSerializer)
-    def post(self, request: Request, question: uuid.UUID, **kwargs: Any) -> Response:
+    def post(self, request: Request, interaction: uuid.UUID, **kwargs: Any) -> Response:
         body = read(bodies.ResponseSerializer, request.data)
+        visible = Interaction.objects.visible_to(self.member).filter(pk=interaction)
+        tasks = list(visible.values_list("task", flat=True))
         answer = questions.answer_with_token(
             self.member,
-            self.interaction.pk,
-            question,
+            interaction,
+            self.question.pk,
             body.get("resumeToken"),
             body.get("values"),
             version=body.get("version"),
         )
-        had_task = self.interaction.task_or_none is not None
-        return answered(request, self.member, answer, had_task=had_task)
+        if not tasks:
+            return Response({"pendingAction": PendingActionSerializer(answer.question).data})
+        return answered(request, self.member, answer, had_task=tasks != [None])

@@ -3,6 +3,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -12,6 +13,7 @@ from apps.core.api.reading import read
 from apps.work.actions import control
 from apps.work.api.bodies import TaskFilterSerializer
 from apps.work.models import Activity, Artifact, Result, Task
+from apps.work.receipt import receipt_of
 from apps.work.serializers import (
     ActivitySerializer,
     ArtifactSerializer,
@@ -61,7 +63,7 @@ class Results(TaskView, WorkspaceListView):
     ordering = ["sequence"]
 
     def get_queryset(self) -> QuerySet[Result]:
-        return self.task.results.select_related("run").defer("run__input", "run__output")
+        return self.task.results.with_approval()
 
 
 class Activities(TaskView, WorkspaceListView):
@@ -82,6 +84,16 @@ class Artifacts(TaskView, WorkspaceListView):
 
     def get_queryset(self) -> QuerySet[Artifact]:
         return self.task.artifacts.select_related("file")
+
+
+class Receipt(TaskView):
+    """What was read, called, approved and delivered, run by run."""
+
+    serializer_class = Serializer
+
+    @extend_schema(responses=OpenApiTypes.OBJECT)
+    def get(self, request: Request, **kwargs: Any) -> Response:
+        return Response(receipt_of(self.member, self.task))
 
 
 class Control(TaskView):

@@ -11,6 +11,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
+        ('auth', '0012_alter_user_first_name_max_length'),
         ('entries', '0001_initial'),
         ('files', '0001_initial'),
         ('flows', '0001_initial'),
@@ -20,6 +21,12 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.CreateModel(
+            name='MailOptOut',
+            fields=[
+                ('user', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='+', serialize=False, to=settings.AUTH_USER_MODEL)),
+            ],
+        ),
         migrations.CreateModel(
             name='DailyUsage',
             fields=[
@@ -42,6 +49,8 @@ class Migration(migrations.Migration):
                 ('status', models.CharField(choices=[('processing', 'Processing'), ('waitingForUser', 'Waiting'), ('idle', 'Idle'), ('failed', 'Failed')], max_length=16)),
                 ('input_values', models.JSONField()),
                 ('field_values', models.JSONField()),
+                ('waits_for_others', models.BooleanField(default=False)),
+                ('had_approval', models.BooleanField(default=False)),
                 ('message_count', models.PositiveIntegerField(default=0)),
                 ('turn_count', models.PositiveIntegerField(default=0)),
                 ('current_turn', models.PositiveIntegerField(default=0)),
@@ -81,28 +90,11 @@ class Migration(migrations.Migration):
                 ('reads_project', models.BooleanField(default=False)),
                 ('passages', models.JSONField(default=list)),
                 ('unread', models.JSONField(default=list)),
+                ('files_read', models.JSONField(default=dict)),
+                ('approved_by', models.TextField(null=True)),
                 ('run', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='execution', to='flows.flowrun')),
                 ('interaction', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='executions', to='work.interaction')),
                 ('trigger', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='executions', to='work.message')),
-            ],
-        ),
-        migrations.CreateModel(
-            name='PendingAction',
-            fields=[
-                ('id', models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
-                ('kind', models.CharField(choices=[('input', 'Input'), ('confirmation', 'Confirmation'), ('choice', 'Choice'), ('file', 'File'), ('approval', 'Approval')], max_length=16)),
-                ('status', models.CharField(choices=[('pending', 'Pending'), ('completed', 'Completed'), ('cancelled', 'Cancelled'), ('expired', 'Expired')], default='pending', max_length=16)),
-                ('version', models.PositiveIntegerField(default=1)),
-                ('title', models.TextField()),
-                ('description', models.TextField(blank=True)),
-                ('field_name', models.CharField(max_length=128)),
-                ('options', models.JSONField(default=list)),
-                ('response', models.JSONField(null=True)),
-                ('created_at', models.DateTimeField(auto_now_add=True)),
-                ('expires_at', models.DateTimeField()),
-                ('resolved_at', models.DateTimeField(null=True)),
-                ('execution', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='questions', to='work.execution')),
-                ('interaction', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='questions', to='work.interaction')),
             ],
         ),
         migrations.CreateModel(
@@ -116,8 +108,44 @@ class Migration(migrations.Migration):
                 ('interaction', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='notifications', to='work.interaction')),
                 ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
                 ('workspace', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='workspaces.workspace')),
-                ('question', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='work.pendingaction')),
             ],
+        ),
+        migrations.CreateModel(
+            name='Mail',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('is_reminder', models.BooleanField(default=False)),
+                ('due_at', models.DateTimeField(db_index=True)),
+                ('attempts', models.PositiveSmallIntegerField(default=0)),
+                ('notification', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='work.notification')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='PendingAction',
+            fields=[
+                ('id', models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
+                ('kind', models.CharField(choices=[('input', 'Input'), ('confirmation', 'Confirmation'), ('choice', 'Choice'), ('file', 'File'), ('approval', 'Approval')], max_length=16)),
+                ('status', models.CharField(choices=[('pending', 'Pending'), ('completed', 'Completed'), ('cancelled', 'Cancelled'), ('expired', 'Expired')], default='pending', max_length=16)),
+                ('version', models.PositiveIntegerField(default=1)),
+                ('title', models.TextField()),
+                ('description', models.TextField(blank=True)),
+                ('field_name', models.CharField(max_length=128)),
+                ('options', models.JSONField(default=list)),
+                ('attachments', models.JSONField(default=list)),
+                ('approvers', models.JSONField(null=True)),
+                ('response', models.JSONField(null=True)),
+                ('created_at', models.DateTimeField(auto_now_add=True)),
+                ('expires_at', models.DateTimeField()),
+                ('resolved_at', models.DateTimeField(null=True)),
+                ('call', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='questions', to='flows.toolcall')),
+                ('execution', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='questions', to='work.execution')),
+                ('interaction', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='questions', to='work.interaction')),
+            ],
+        ),
+        migrations.AddField(
+            model_name='notification',
+            name='question',
+            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='work.pendingaction'),
         ),
         migrations.AddField(
             model_name='message',
@@ -128,6 +156,18 @@ class Migration(migrations.Migration):
             model_name='interaction',
             name='open_question',
             field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='work.pendingaction'),
+        ),
+        migrations.CreateModel(
+            name='Assignee',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('username', models.CharField(max_length=150)),
+                ('agreed', models.BooleanField(null=True)),
+                ('comment', models.TextField(blank=True)),
+                ('decided_at', models.DateTimeField(null=True)),
+                ('user', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
+                ('question', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='assignees', to='work.pendingaction')),
+            ],
         ),
         migrations.CreateModel(
             name='ResumeToken',
@@ -208,6 +248,10 @@ class Migration(migrations.Migration):
             model_name='execution',
             constraint=models.UniqueConstraint(condition=models.Q(('active', True)), fields=('interaction',), name='one_active_run'),
         ),
+        migrations.AddIndex(
+            model_name='pendingaction',
+            index=models.Index(condition=models.Q(('approvers__isnull', False), ('status', 'pending')), fields=['expires_at'], name='open_approvals'),
+        ),
         migrations.AddConstraint(
             model_name='pendingaction',
             constraint=models.UniqueConstraint(condition=models.Q(('status', 'pending')), fields=('interaction',), name='one_open_question'),
@@ -234,7 +278,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='interaction',
-            index=models.Index(fields=['workspace', 'starter', 'project', 'status', 'last_activity_at'], name='own_by_project'),
+            index=models.Index(fields=['workspace', 'starter', 'project', 'status', 'waits_for_others', 'last_activity_at'], name='own_by_project'),
         ),
         migrations.AddIndex(
             model_name='interaction',
@@ -243,6 +287,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='interaction',
             index=models.Index(condition=models.Q(('shared', True)), fields=['workspace', '-last_activity_at'], name='shared_recent'),
+        ),
+        migrations.AddConstraint(
+            model_name='assignee',
+            constraint=models.UniqueConstraint(fields=('question', 'user'), name='one_say_each'),
         ),
         migrations.AddIndex(
             model_name='task',

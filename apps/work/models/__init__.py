@@ -7,8 +7,14 @@ from apps.work.models.conversations import (
     Message,
     MessageRole,
 )
-from apps.work.models.notifications import Notification, NotificationKind
-from apps.work.models.questions import PendingAction, QuestionKind, QuestionStatus, ResumeToken
+from apps.work.models.notifications import Mail, MailOptOut, Notification, NotificationKind
+from apps.work.models.questions import (
+    Assignee,
+    PendingAction,
+    QuestionKind,
+    QuestionStatus,
+    ResumeToken,
+)
 from apps.work.models.tasks import Activity, ActivityType, Artifact, Result, Task, TaskStatus
 from apps.work.models.usage import DailyUsage
 
@@ -16,12 +22,15 @@ __all__ = [
     "Activity",
     "ActivityType",
     "Artifact",
+    "Assignee",
     "DailyUsage",
     "Ending",
     "Execution",
     "Interaction",
     "InteractionQuerySet",
     "InteractionStatus",
+    "Mail",
+    "MailOptOut",
     "Message",
     "MessageRole",
     "Notification",

@@ -62,6 +62,10 @@ class Interaction(models.Model):
     input_values = models.JSONField()
     field_values = models.JSONField()
     open_question = models.ForeignKey("PendingAction", models.SET_NULL, null=True, related_name="+")
+    # The open question is for named people, and its starter is not one of those awaited.
+    waits_for_others = models.BooleanField(default=False)
+    # From the first approved draft on, every result says whether it was approved.
+    had_approval = models.BooleanField(default=False)
     # Everything uploaded to it, by any of its messages.
     files = models.ManyToManyField(File, related_name="interactions")
     message_count = models.PositiveIntegerField(default=0)
@@ -78,7 +82,10 @@ class Interaction(models.Model):
             models.Index(fields=["project", "-last_activity_at"], name="project_recent"),
             # Holds all that the sidebar counts.
             models.Index(
-                fields=["workspace", "starter", "project", "status", "last_activity_at"],
+                fields=[
+                    *["workspace", "starter", "project"],
+                    *["status", "waits_for_others", "last_activity_at"],
+                ],
                 name="own_by_project",
             ),
             models.Index(fields=["workspace", "starter", "-last_activity_at"], name="own_recent"),
@@ -98,6 +105,11 @@ class Interaction(models.Model):
         if not self.shared:
             return [self.starter_id]
         return list({self.starter_id, *self.project.readers()}) if self.project else [None]
+
+    def active_starter(self) -> Membership | None:
+        """None once its starter is deactivated, or has left the Workspace."""
+        places = Membership.objects.filter(workspace=self.workspace_id, user__is_active=True)
+        return places.filter(user=self.starter_id).select_related("workspace", "user").first()
 
     @property
     def is_processing(self) -> bool:
@@ -184,6 +196,10 @@ class Execution(models.Model):
     # What the run was given or found, as citations, and what it could not read.
     passages = models.JSONField(default=list)
     unread = models.JSONField(default=list)
+    # The `name` and `sha256` of each file of which it read anything, by id.
+    files_read = models.JSONField(default=dict)
+    # Who approved its result. Blank says that nobody did, and null that it does not arise.
+    approved_by = models.TextField(null=True)  # noqa: DJ001
 
     class Meta:
         constraints = [

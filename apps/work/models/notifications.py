@@ -2,6 +2,7 @@ import uuid
 
 from django.conf import settings
 from django.db import models
+from django.utils.translation import gettext as _
 
 from apps.work.models.conversations import Interaction
 from apps.work.models.questions import PendingAction
@@ -21,6 +22,9 @@ class NotificationQuerySet(models.QuerySet["Notification"]):
 
     def unread(self) -> "NotificationQuerySet":
         return self.filter(read_at=None)
+
+    def in_full(self) -> "NotificationQuerySet":
+        return self.select_related("interaction__workspace", "interaction__starter")
 
 
 class Notification(models.Model):
@@ -50,6 +54,39 @@ class Notification(models.Model):
         return str(self.pk)
 
     @property
+    def is_for_assignee(self) -> bool:
+        return self.user_id != self.interaction.starter_id
+
+    @property
+    def message(self) -> str:
+        if self.is_for_assignee:
+            return _("Asked by %s") % self.interaction.starter.username
+        return self.interaction.title
+
+    @property
     def action_url(self) -> str:
-        workspace = self.interaction.workspace.name
-        return f"{settings.PATH_PREFIX}/w/{workspace}/interactions/{self.interaction_id}"
+        page = f"interactions/{self.interaction_id}"
+        if self.is_for_assignee:
+            page = f"approvals/{self.question_id}"
+        return f"{settings.PATH_PREFIX}/w/{self.interaction.workspace.name}/{page}"
+
+
+class Mail(models.Model):
+    """A mail that is yet to be sent. It is written with what it is about, so none is lost."""
+
+    notification = models.ForeignKey(Notification, models.CASCADE, related_name="+")
+    is_reminder = models.BooleanField(default=False)
+    due_at = models.DateTimeField(db_index=True)
+    attempts = models.PositiveSmallIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+
+class MailOptOut(models.Model):
+    user = models.OneToOneField(
+        settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+"
+    )
+
+    def __str__(self) -> str:
+        return str(self.pk)

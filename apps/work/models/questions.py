@@ -1,10 +1,15 @@
+import json
 import uuid
+from typing import Any
 
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from apps.work.models.conversations import Execution, Interaction
+from apps.core.text import digest_of
+from apps.flows.models import ToolCall
+from apps.work.models.conversations import Execution, Interaction, InteractionStatus
+from apps.workspaces.approvers import Approvers
 from apps.workspaces.models import Membership
 
 
@@ -24,15 +29,34 @@ class QuestionStatus(models.TextChoices):
 
 
 class QuestionQuerySet(models.QuerySet["PendingAction"]):
+    def put_to(self, member: Membership) -> "QuestionQuerySet":
+        """Those for which the member is named. They show nothing else of their conversations."""
+        return self.filter(pk__in=_assignments(member), interaction__workspace=member.workspace_id)
+
+    def visible_to(self, member: Membership) -> "QuestionQuerySet":
+        seen = Interaction.objects.visible_to(member).filter(pk=models.OuterRef("interaction"))
+        return self.filter(
+            models.Exists(seen) | models.Q(pk__in=_assignments(member)),
+            interaction__workspace=member.workspace_id,
+        )
+
     def open_to(self, member: Membership) -> "QuestionQuerySet":
         """Those that the member may answer now."""
-        mine = self.filter(
+        waiting = Interaction.objects.filter(
+            workspace=member.workspace_id, starter=member.user_id, status=InteractionStatus.WAITING
+        )
+        own = models.Q(pk__in=waiting.values("open_question"), approvers__isnull=True)
+        named = models.Q(pk__in=_assignments(member, decided_at=None))
+        return self.filter(
+            named | own if member.may_run_work else named,
             interaction__workspace=member.workspace_id,
-            interaction__starter=member.user_id,
             status=QuestionStatus.PENDING,
             expires_at__gt=timezone.now(),
         )
-        return mine if member.may_run_work else mine.none()
+
+
+def _assignments(member: Membership, **conditions: None) -> "models.QuerySet[Assignee, Any]":
+    return Assignee.objects.filter(user=member.user_id, **conditions).values("question")
 
 
 class PendingAction(models.Model):
@@ -49,6 +73,11 @@ class PendingAction(models.Model):
     description = models.TextField(blank=True)
     field_name = models.CharField(max_length=128)
     options = models.JSONField(default=list)
+    # The `File.summary` and `sha256` of each file that it shows.
+    attachments = models.JSONField(default=list)
+    # Null where the person who asked is the one to answer.
+    approvers = models.JSONField(null=True)
+    call = models.ForeignKey(ToolCall, models.CASCADE, null=True, related_name="questions")
     response = models.JSONField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField()
@@ -57,6 +86,13 @@ class PendingAction(models.Model):
     objects = QuestionQuerySet.as_manager()
 
     class Meta:
+        indexes = [
+            models.Index(
+                fields=["expires_at"],
+                condition=models.Q(status=QuestionStatus.PENDING, approvers__isnull=False),
+                name="open_approvals",
+            ),
+        ]
         constraints = [
             models.UniqueConstraint(
                 fields=["interaction"],
@@ -77,6 +113,46 @@ class PendingAction(models.Model):
     @property
     def is_open(self) -> bool:
         return self.status == QuestionStatus.PENDING and not self.has_expired
+
+    @property
+    def named(self) -> Approvers | None:
+        return Approvers.model_validate(self.approvers) if self.approvers else None
+
+    @property
+    def digest(self) -> str:
+        """Of exactly what was put to whoever answers."""
+        hashes = [file["sha256"] for file in self.attachments]
+        return digest_of(json.dumps([self.title, self.description, hashes]))
+
+    @property
+    def decisions(self) -> list["Assignee"]:
+        decided = (one for one in self.assignees.all() if one.decided_at) if self.approvers else ()
+        return sorted(decided, key=lambda one: one.decided_at or self.created_at)
+
+    @property
+    def awaited(self) -> list[str]:
+        named = self.assignees.all() if self.approvers and self.is_open else ()
+        return sorted(one.username for one in named if not one.decided_at)
+
+
+class Assignee(models.Model):
+    """Someone who is named for a question and eligible, or who has given their decision."""
+
+    question = models.ForeignKey(
+        PendingAction, models.CASCADE, related_name="assignees", db_index=False
+    )
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    # The record has to outlive the account.
+    username = models.CharField(max_length=150)
+    agreed = models.BooleanField(null=True)
+    comment = models.TextField(blank=True)
+    decided_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["question", "user"], name="one_say_each")]
+
+    def __str__(self) -> str:
+        return self.username
 
 
 class ResumeToken(models.Model):

@@ -113,11 +113,19 @@ class Activity(TaskPart):
         indexes = [models.Index(fields=["task", "turn"], name="activity_turn")]
 
 
+class ResultQuerySet(models.QuerySet["Result"]):
+    def with_approval(self) -> "ResultQuerySet":
+        bulky = ["run__input", "run__output", "run__execution__passages"]
+        return self.select_related("run__execution").defer(*bulky)
+
+
 class Result(TaskPart):
     task = models.ForeignKey(Task, models.CASCADE, related_name="results", db_index=False)
     run = models.OneToOneField(FlowRun, models.CASCADE, related_name="+")
     title = models.CharField(max_length=200)
     content = OrderedJSONField(null=True)
+
+    objects = ResultQuerySet.as_manager()
 
 
 class Artifact(TaskPart):

@@ -4,29 +4,26 @@ import uuid
 from typing import Any
 
 from django.db import transaction
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from apps.core.readable import literal, readable
 from apps.flows.engine.moves import Question
 from apps.flows.hosts import RunChange
-from apps.flows.models import FlowRun, RunStatus, RunStep, Speech
+from apps.flows.models import CallStatus, FlowRun, RunStatus, RunStep, Speech, ToolCall
 from apps.work import drafts
-from apps.work.actions.notifications import mark_read, notify
+from apps.work.actions.notifications import notify
 from apps.work.actions.turns import HOST, add_message, save_activity, start_turn
 from apps.work.citations import cited_in
-from apps.work.events import announce
 from apps.work.models import (
     Ending,
     InteractionStatus,
     MessageRole,
-    Notification,
     NotificationKind,
     QuestionStatus,
 )
+from apps.work.projection import questions
 from apps.work.projection.task import TaskProjection, participant_name
 from apps.work.projection.usage import count_usage
-from apps.work.serializers import PendingActionSerializer
 
 _STATUSES = {
     RunStatus.WAITING: InteractionStatus.WAITING,
@@ -60,6 +57,9 @@ class _Projection:
     def project(self) -> None:
         run, change, interaction = self._run, self._change, self._interaction
         task = TaskProjection(run, change)
+        if change.call_event:
+            task.close_question(change.call_event)
+            self._take_answer(change.call_event)
         for step in change.steps:
             task.take(step)
             self._take(step)
@@ -74,7 +74,7 @@ class _Projection:
             return
         interaction.status = _STATUSES.get(RunStatus(run.status), InteractionStatus.PROCESSING)
         if change.steps or change.stop:
-            self._execution.save(update_fields=["active", "reply_id", "last_spoken"])
+            self._execution.save(update_fields=["active", "reply_id", "last_spoken", "approved_by"])
         if run.is_finished and interaction.turn_count > interaction.current_turn:
             start_turn(
                 interaction, interaction.messages.get(turn=interaction.current_turn + 1), run
@@ -84,14 +84,18 @@ class _Projection:
 
     def _take(self, step: RunStep) -> None:
         if step.kind == "ask" and step.had_effect:
-            expired = step.event == "expired"
-            self._close_question(QuestionStatus.EXPIRED if expired else QuestionStatus.COMPLETED)
-            if expired and self._run.status != RunStatus.FAILED:
-                notify(self._interaction, NotificationKind.INFORMATION, _("A question expired"))
+            self._take_answer(step.event)
         elif step.speech == Speech.REPLY and step.is_setback:
             self._drop_draft()
         elif step.output and step.speech in self._spoken:
             self._say_step(step)
+
+    def _take_answer(self, event: str) -> None:
+        expired = event == "expired"
+        status = QuestionStatus.EXPIRED if expired else QuestionStatus.COMPLETED
+        questions.close_question(self._interaction, status)
+        if expired and self._run.status != RunStatus.FAILED:
+            notify(self._interaction, NotificationKind.INFORMATION, _("A question expired"))
 
     def _say(self, content: str, role: str = MessageRole.AGENT, **values: Any) -> None:
         interaction, message_id = self._interaction, self._execution.reply_id
@@ -125,49 +129,35 @@ class _Projection:
         )
 
     def _ask(self, asked: Question) -> None:
-        interaction, details = self._interaction, asked.details
-        description = "" if details in (None, "") else readable(details)
-        assert self._run.due_at
-        question = interaction.open_question = interaction.questions.create(
-            execution=self._execution,
-            kind=asked.asks_for,
-            title=asked.prompt,
-            description=description,
-            field_name=asked.field_name,
-            options=[option.as_json() for option in asked.options],
-            expires_at=self._run.due_at,
-        )
-        shown = "" if self._was_just_said(details) else description
+        question = questions.open_question(self._execution, self._run, asked)
+        shown = "" if self._was_just_said(asked.details) else question.description
         self._say(f"{shown}\n\n{asked.prompt}".strip(), question=question)
-        data = PendingActionSerializer(question).data
-        announce(interaction, "PendingActionCreated", pendingAction=data)
-        notify(interaction, NotificationKind.ACTION_REQUIRED, asked.prompt, question)
-
-    def _close_question(self, status: QuestionStatus) -> None:
-        question, self._interaction.open_question = self._interaction.open_question, None
-        if question is None:
-            return
-        question.status, question.resolved_at = status, timezone.now()
-        question.version += 1
-        question.save(update_fields=["status", "resolved_at", "version", "response"])
-        question.tokens.all().delete()
-        announce(self._interaction, "PendingActionResolved", pendingActionId=question.pk)
-        mark_read(Notification.objects.filter(question=question))
+        questions.put_to_people(question)
 
     def _end(self) -> None:
         run = self._run
         self._execution.active = False
-        self._close_question(QuestionStatus.CANCELLED)
+        questions.close_question(self._interaction, QuestionStatus.CANCELLED)
         if run.status == RunStatus.COMPLETED:
+            if self._interaction.had_approval:
+                self._execution.approved_by = questions.approvers_of_result(run)
             self._reply()
-        elif run.status == RunStatus.FAILED:
-            self._say(run.error_message, MessageRole.SYSTEM, ending=Ending.FAILED)
-        elif (text := drafts.read(self._execution.reply_id)).strip():
+            return
+        doubt = self._doubt()
+        if run.status == RunStatus.FAILED:
+            self._say(run.error_message + doubt, MessageRole.SYSTEM, ending=Ending.FAILED)
+        elif not doubt and (text := drafts.read(self._execution.reply_id)).strip():
             self._say(text, ending=Ending.STOPPED)
         else:
             declined = run.error_code == "declined"
             text = _("Nothing more was done.") if declined else _("Stopped before it was finished.")
-            self._say(text, MessageRole.SYSTEM, ending=Ending.STOPPED)
+            self._say(text + doubt, MessageRole.SYSTEM, ending=Ending.STOPPED)
+
+    def _doubt(self) -> str:
+        """A call cannot be taken back, so an ending says which may have taken effect."""
+        sent = ToolCall.objects.filter(origin=self._run.origin_id, status=CallStatus.SENT)
+        names = ", ".join(sorted({call.tool_name for call in sent.only("tool")}))
+        return names and " " + _("%s had been sent, and may have taken effect.") % names
 
     def _reply(self) -> None:
         output = self._run.output

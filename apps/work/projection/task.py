@@ -9,6 +9,7 @@ from apps.files.actions.storing import keep_files
 from apps.flows.engine.moves import AgentJob, Move, Question, Working
 from apps.flows.hosts import RunChange
 from apps.flows.models import FlowRun, RunStatus, RunStep
+from apps.work.actions.mail import plan_for_ending
 from apps.work.actions.notifications import notify
 from apps.work.actions.turns import title_from
 from apps.work.events import announce
@@ -32,6 +33,8 @@ def _generic_titles(kind: str) -> tuple[str, str]:
     """While a step runs, and once it is done. Neither gives away the step's name."""
     if kind == "router":
         return _("Choosing who should answer"), _("Request passed on")
+    if kind == "tool":
+        return _("Using a tool"), _("Tool used")
     if kind == "artifact":
         return _("Preparing a file"), _("File prepared")
     return _("Preparing a response"), _("Response prepared")
@@ -69,9 +72,8 @@ class TaskProjection:
         if self._task is None:
             return
         if step.kind == "ask":
-            if step.had_effect and not self.is_new:
-                expired = step.event == "expired"
-                self._add(ActivityType.ACTION_EXPIRED if expired else ActivityType.ACTION_RESOLVED)
+            if step.had_effect:
+                self.close_question(step.event)
         elif step.had_effect or step.label:
             kind = (
                 ActivityType.PROGRESS_FAILED if step.is_setback else ActivityType.PROGRESS_COMPLETED
@@ -80,6 +82,11 @@ class TaskProjection:
             self._add(kind, title, step.position, step.agent_version)
         if step.kind == "artifact" and not step.is_setback:
             self._add_artifact(self._task, step.output["id"])
+
+    def close_question(self, event: str) -> None:
+        if not self.is_new:
+            expired = event == "expired"
+            self._add(ActivityType.ACTION_EXPIRED if expired else ActivityType.ACTION_RESOLVED)
 
     def finish(self) -> None:
         run, task, stop = self._run, self._task, self._change.stop
@@ -114,7 +121,7 @@ class TaskProjection:
         run = self._run
         self._add(_ENDINGS[RunStatus(run.status)])
         if run.status == RunStatus.FAILED:
-            notify(self._interaction, NotificationKind.TASK_FAILED, _("A task failed"))
+            self._tell(NotificationKind.TASK_FAILED, _("A task failed"))
         elif run.status == RunStatus.COMPLETED:
             task.result_count += 1
             result = task.results.create(
@@ -125,7 +132,11 @@ class TaskProjection:
                 content=run.output,
             )
             self._announce("TaskResultAdded", result=ResultSerializer(result).data)
-            notify(self._interaction, NotificationKind.TASK_COMPLETED, _("A task is finished"))
+            self._tell(NotificationKind.TASK_COMPLETED, _("A task is finished"))
+
+    def _tell(self, kind: NotificationKind, title: str) -> None:
+        took = self._run.status_since - self._run.created_at
+        plan_for_ending(notify(self._interaction, kind, title), took)
 
     def _add_artifact(self, task: Task, file_id: Any) -> None:
         keep_files([file_id])

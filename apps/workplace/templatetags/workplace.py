@@ -12,9 +12,11 @@ from django.utils.translation import gettext_lazy
 from lucide import IconDoesNotExist
 from lucide.templatetags.lucide import lucide
 
+from apps.core.data import written
+from apps.core.exact import exact
 from apps.core.markdown import render_markdown
 from apps.files.models import File
-from apps.work.models import Message
+from apps.work.models import Assignee, Message, QuestionKind
 from apps.work.projection.conversation import reply_text
 
 register = template.Library()
@@ -77,5 +79,16 @@ def answer_words(message: Message) -> str:
     return next((o["label"] for o in options if o["value"] == message.content), message.content)
 
 
+@register.filter
+def decision_words(one: Assignee) -> str:
+    if one.question.kind == QuestionKind.APPROVAL:
+        return _("Approved") if one.agreed else _("Declined")
+    if one.question.kind == QuestionKind.CONFIRMATION:
+        return _("Yes") if one.agreed else _("No")
+    return _("Answered")
+
+
+register.filter("exact", exact)
+register.filter("written", written)
 register.filter("markdown", render_markdown)
 register.filter("reply_text", reply_text)

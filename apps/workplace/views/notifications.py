@@ -1,26 +1,34 @@
 import uuid
 from typing import Any
 
+from django.conf import settings
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
+from apps.work.actions import mail
 from apps.work.actions.notifications import read_notifications
-from apps.work.models import Notification, PendingAction
+from apps.work.models import Assignee, MailOptOut, Notification, PendingAction
 from apps.workplace.views.conversations import visible_conversation
 from apps.workplace.views.shell import done, is_htmx, member_view, render_fragment, render_page
 from apps.workspaces.models import Membership
 
 NOTIFICATIONS_PER_PAGE = 30
 MAX_QUESTIONS = 100
+LATEST_DECISIONS = 10
 
 
 def questions_for(member: Membership) -> QuerySet[PendingAction]:
-    return (
-        PendingAction.objects.open_to(member).select_related("interaction").order_by("expires_at")
-    )
+    questions = PendingAction.objects.open_to(member).select_related("interaction__starter")
+    return questions.order_by("expires_at")
+
+
+def _decisions_of(member: Membership) -> QuerySet[Assignee]:
+    own = Assignee.objects.filter(user=member.user_id).exclude(decided_at=None)
+    here = own.filter(question__interaction__workspace=member.workspace_id)
+    return here.select_related("question__interaction__starter").order_by("-decided_at")
 
 
 def news_for(member: Membership) -> QuerySet[Notification]:
@@ -36,7 +44,10 @@ def index(request: HttpRequest, member: Membership) -> HttpResponse:
     context: dict[str, Any] = {
         "section": "notifications",
         "questions": questions_for(member)[:MAX_QUESTIONS] if page.number == 1 else [],
+        "decisions": _decisions_of(member)[:LATEST_DECISIONS] if page.number == 1 else [],
         "page": page,
+        "sends_mail": settings.SENDS_MAIL,
+        "wants_mail": settings.SENDS_MAIL and not MailOptOut.objects.filter(user=member.user_id),
     }
     if is_htmx(request):
         return render_fragment(request, member, "notifications.html#list", context)
@@ -47,6 +58,13 @@ def index(request: HttpRequest, member: Membership) -> HttpResponse:
 @require_POST
 def read_all(request: HttpRequest, member: Membership) -> HttpResponse:
     read_notifications(member)
+    return done(request, reverse("notifications", args=[member.workspace.name]))
+
+
+@member_view
+@require_POST
+def choose_mail(request: HttpRequest, member: Membership) -> HttpResponse:
+    mail.choose_mail(member.user, wanted=request.POST.get("wanted") == "yes")
     return done(request, reverse("notifications", args=[member.workspace.name]))
 
 

@@ -8,6 +8,7 @@ from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_safe
 
 from apps.work.models import Task, TaskStatus
+from apps.work.receipt import receipt_of
 from apps.workplace.progress import Progress
 from apps.workplace.thread import details_of
 from apps.workplace.views.shell import is_htmx, member_view, render_fragment, render_page
@@ -62,7 +63,7 @@ def _state(member: Membership, task: Task) -> dict[str, Any]:
 
 
 def _outputs(request: HttpRequest, task: Task) -> dict[str, Any]:
-    results = task.results.order_by("-sequence")
+    results = task.results.with_approval().order_by("-sequence")
     return {
         "task": task,
         "may_export": task.interaction.project_id
@@ -102,3 +103,11 @@ def state(request: HttpRequest, member: Membership, task: uuid.UUID) -> HttpResp
 def outputs(request: HttpRequest, member: Membership, task: uuid.UUID) -> HttpResponse:
     context = _outputs(request, _visible(member, task))
     return render_fragment(request, member, "task.html#outputs", context)
+
+
+@member_view
+@require_safe
+def receipt(request: HttpRequest, member: Membership, task: uuid.UUID) -> HttpResponse:
+    found = _visible(member, task)
+    context = {"task": found, "receipt": receipt_of(member, found)}
+    return render_fragment(request, member, "receipt.html", context)

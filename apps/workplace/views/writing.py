@@ -12,6 +12,7 @@ from django_htmx.http import trigger_client_event
 
 from apps.core.errors import Invalid, Refusal
 from apps.work.actions import control, conversations, exports, questions
+from apps.work.models import PendingAction
 from apps.workplace.forms import ATTACHMENTS, AnswerForm, ChangeForm, FollowUpForm
 from apps.workplace.views.conversations import render_conversation, visible_conversation
 from apps.workplace.views.shell import done, fault_of, is_htmx, member_view, render_fragment
@@ -61,25 +62,30 @@ def answer(
 ) -> HttpResponse:
     found = visible_conversation(member, interaction)
     asked = get_object_or_404(found.questions, pk=question)
-    form = AnswerForm(request.POST)
     try:
-        if not form.is_valid():
-            raise Invalid.by_field(form.errors)  # type: ignore[arg-type]
-        values = form.values_for(asked)
-        questions.answer_question(member, found.pk, asked.pk, values)
+        answer_as_posted(request, member, asked)
     except Invalid as refusal:
         context = {"answer_fault": fault_of(refusal), "answer_typed": request.POST}
         if is_htmx(request):
             return render_fragment(request, member, "_question.html#fault", context, 422)
         return render_conversation(request, member, found, context, status=422)
-    except questions.QuestionClosed:
-        # A double click is no news. Another answer, or none, is shown as the refusal.
-        asked.refresh_from_db()
-        if not questions.was_answered_with(asked, values):
-            raise
     if is_htmx(request):
         return trigger_client_event(HttpResponse(status=204), "sent")
     return redirect(_address(member, found.pk))
+
+
+def answer_as_posted(request: HttpRequest, member: Membership, asked: PendingAction) -> None:
+    form = AnswerForm(request.POST)
+    if not form.is_valid():
+        raise Invalid.by_field(form.errors)  # type: ignore[arg-type]
+    values = form.values_for(asked)
+    try:
+        questions.answer_question(member, asked.interaction_id, asked.pk, values)
+    except questions.QuestionClosed:
+        # A double click is no news. Another answer, or none, is shown as the refusal.
+        asked.refresh_from_db()
+        if not questions.was_answered_with(member, asked, values):
+            raise
 
 
 @member_view

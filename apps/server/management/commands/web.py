@@ -30,7 +30,7 @@ class Command(ProductCommand):
     def greeting(self, listener: socket.socket) -> str:
         host, port = listener.getsockname()[:2]
         local_host = {"0.0.0.0": "127.0.0.1", "::": "[::1]", "::1": "[::1]"}.get(host, host)
-        origin = settings.PUBLIC_ORIGIN or f"http://{local_host}:{port}"
+        origin = settings.LINK_ORIGIN = settings.PUBLIC_ORIGIN or f"http://{local_host}:{port}"
         lines = [f"Agent Workplace is at {origin}{settings.PATH_PREFIX}/"]
         if not settings.PUBLIC_ORIGIN and host not in ("127.0.0.1", "::1"):
             lines.append(

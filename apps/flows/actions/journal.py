@@ -1,0 +1,87 @@
+"""The journal of tool calls. What could lead to a call is written only under the run's lease."""
+
+import uuid
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from apps.agents.calling.types import Abandoned
+from apps.core.process import durable_transaction
+from apps.flows.models import UNSETTLED, CallStatus, FlowRun, ToolCall, ToolRound
+
+
+def _hold(run: FlowRun, lease: uuid.UUID) -> None:
+    if (
+        not FlowRun.objects.select_for_update(no_key=True)
+        .filter(pk=run.pk, lease=lease)
+        .values("pk")
+    ):
+        raise Abandoned
+
+
+@transaction.atomic
+def add_round(run: FlowRun, lease: uuid.UUID, **values: Any) -> None:
+    _hold(run, lease)
+    ToolRound.objects.create(origin_id=run.origin_id, run=run, **values)
+
+
+@transaction.atomic
+def plan_call(run: FlowRun, lease: uuid.UUID, **values: Any) -> ToolCall:
+    _hold(run, lease)
+    return ToolCall.objects.create(origin_id=run.origin_id, **values)
+
+
+def mark_sent(run: FlowRun, lease: uuid.UUID, call: ToolCall) -> bool:
+    """Only after this may it be sent. False if the answer to an earlier send has just come."""
+    with durable_transaction():
+        _hold(run, lease)
+        sent = {"status": CallStatus.SENT, "sends": call.sends + 1, "sent_at": timezone.now()}
+        return _update(call, **sent)
+
+
+@transaction.atomic
+def give_up_call(run: FlowRun, lease: uuid.UUID, call: ToolCall, **values: Any) -> None:
+    _hold(run, lease)
+    _update(call, **values)
+
+
+@transaction.atomic
+def record_answer(call: ToolCall, **values: Any) -> None:
+    """Needs no lease: what the server said is true, however late it comes."""
+    _update(call, **values)
+
+
+def _update(call: ToolCall, **values: Any) -> bool:
+    as_it_was = ToolCall.objects.filter(pk=call.pk, sends=call.sends, status__in=UNSETTLED)
+    if changed := bool(as_it_was.update(**values)):
+        vars(call).update(values)
+    return changed
+
+
+def take_decision(call_id: uuid.UUID, response: dict[str, Any]) -> None:
+    """A planned call was put up for approval. Of one that was sent, whether it happened was asked.
+
+    If its answer has come in the meantime, that stands.
+    """
+    call = ToolCall.objects.filter(pk=call_id)
+    planned, sent = call.filter(status=CallStatus.PLANNED), call.filter(status=CallStatus.SENT)
+    if response["value"]:
+        planned.update(is_approved=True)
+        sent.update(status=CallStatus.CONFIRMED, result={"confirmedBy": response["by"]})
+    else:
+        planned.update(status=CallStatus.DECLINED, result=response)
+        sent.update(status=CallStatus.PLANNED)
+
+
+def reopen_calls(retried: FlowRun) -> None:
+    """A retry gives a tool step another try, under the same key, unless it may have written."""
+    steps = retried.steps.filter(kind="tool", position__in=retried.to_redo).values("position")
+    for call in ToolCall.objects.filter(origin=retried.origin_id, position__in=steps):
+        pin = retried.flow_version.pinned_tools[call.tool]
+        if call.status not in (CallStatus.COMPLETED, CallStatus.CONFIRMED) or (
+            pin.rules.safe_to_repeat
+        ):
+            call.status, call.result = CallStatus.PLANNED, None
+            call.error_code = call.error_message = call.error_cause = ""
+            call.save()

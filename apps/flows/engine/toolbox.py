@@ -1,0 +1,211 @@
+"""Makes a step's tool calls, each at most once unless it is safe or a person says so."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+from django.utils.translation import gettext as _
+
+from apps.agents.calling.types import Abandoned
+from apps.core.data import measure, written
+from apps.core.errors import Refusal
+from apps.core.exact import exact
+from apps.core.process import release_database
+from apps.core.readable import literal
+from apps.core.schemas import mismatch
+from apps.core.text import make_storable
+from apps.flows.actions import journal
+from apps.flows.engine.moves import Move, Question, Waiting
+from apps.flows.hosts import host_of
+from apps.flows.leases import Lease
+from apps.flows.models import UNSETTLED, CallStatus, FlowRun, ToolCall, ToolPin
+from apps.tools.actions import record_offers
+from apps.tools.models import Offer, Tool, ToolProvider
+from apps.tools.outcomes import Answer, NoAnswer, Unreachable
+
+if TYPE_CHECKING:
+    from apps.tools.client import Connection
+
+MAX_CALLS_PER_RUN = 500
+MAX_RESULT_CHARACTERS = 1_000_000
+SAFE_TRIES = 3
+QUESTION_TIMEOUT = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """A job, and the worker's right to do it."""
+
+    run: FlowRun
+    lease: Lease
+    position: int
+    job: Move
+
+
+class _NotMade(Refusal):
+    def __init__(self, code: str, message: str, cause: str = "") -> None:
+        super().__init__(message, code=code)
+        self.cause = cause
+
+
+class Toolbox:
+    def __init__(self, assignment: Assignment) -> None:
+        self._job, self._run, self._lease = assignment.job, assignment.run, assignment.lease
+        self._position = assignment.position
+        self._connections: dict[tuple[int, str], Connection] = {}
+
+    def close(self) -> None:
+        for connection in self._connections.values():
+            connection.close()
+
+    def call(self, key: str, number: int, arguments: Callable[[], Any]) -> ToolCall:
+        """Returns it settled. Raises `Waiting` if that takes a person's word."""
+        run, place = self._run, {"position": self._position, "number": number}
+        call = ToolCall.objects.filter(origin=run.origin_id, **place).first() or journal.plan_call(
+            run, self._lease.token, tool=key, arguments=arguments(), **place
+        )
+        earlier_sends = call.sends
+        while call.status in UNSETTLED:
+            try:
+                self._advance(call, call.sends - earlier_sends)
+            except Refusal as refusal:
+                journal.give_up_call(
+                    run,
+                    self._lease.token,
+                    call,
+                    status=CallStatus.FAILED if call.sends else CallStatus.REFUSED,
+                    error_code=refusal.code,
+                    error_message=make_storable(str(refusal)),
+                    error_cause=make_storable(getattr(refusal, "cause", "")),
+                )
+            call = ToolCall.objects.filter(pk=call.pk).first() or _abandon()
+        return call
+
+    def _advance(self, call: ToolCall, tries: int) -> None:
+        pin = self._pin(call)
+        if call.status == CallStatus.SENT and not pin.rules.safe_to_repeat:
+            raise Waiting(self._whether_it_happened(call, pin))
+        if tries == SAFE_TRIES:
+            cause = f"Tool '{call.tool}' gave no answer {tries} times."
+            raise _NotMade("tool_timeout", _("%s did not answer. Try again.") % pin.name, cause)
+        tool, _caller = self._allowed(call, pin)
+        connection = self._connection_to(tool)
+        # Again, since connecting takes a while and switching a tool off acts at once.
+        tool, caller = self._allowed(call, pin := self._pin(call))
+        if not journal.mark_sent(self._run, self._lease.token, call):
+            return
+        release_database()
+        meta = {"idempotencyKey": str(call.pk), "requestedBy": caller}
+        name, seconds = pin.content["offer"]["name"], tool.provider.spec.timeout_seconds
+        try:
+            answer = connection.call(name, call.arguments, meta, seconds)
+        except NoAnswer:
+            del self._connections[_address(tool.provider)]
+        else:
+            journal.record_answer(call, **_recorded(answer, pin))
+
+    def _pin(self, call: ToolCall) -> ToolPin:
+        pins = self._run.flow_version.tool_pins.select_related("tool__provider")
+        return pins.filter(key=call.tool).first() or _abandon()
+
+    def _allowed(self, call: ToolCall, pin: ToolPin) -> tuple[Tool, str]:
+        """The tool as it is now, and in whose name it is called."""
+        tool, rules = pin.tool, pin.rules
+        if tool is None or not tool.is_on:
+            message = _("%s is switched off, so it was not called. Tell an operator.") % pin.name
+            raise _NotMade("tool_disabled", message, f"Tool '{call.tool}' is disabled.")
+        caller = host_of(self._run).caller(self._run, rules)
+        if fault := mismatch(pin.content["offer"]["inputSchema"], call.arguments):
+            where = "".join(f"{key}: " for key in fault[0][-1:])
+            message = _("%(tool)s was not called, since its arguments are wrong. %(fault)s.")
+            words = {"tool": pin.name, "fault": where + fault[1]}
+            raise _NotMade("invalid_arguments", message % words, "They break the tool's schema.")
+        made = ToolCall.objects.filter(origin=call.origin_id, sends__gt=0)
+        if not call.sends and made.count() >= MAX_CALLS_PER_RUN:
+            message = _("One request may make at most %d tool calls.") % MAX_CALLS_PER_RUN
+            raise _NotMade("too_many_calls", message)
+        if rules.requires_approval and not call.is_approved:
+            # One that was sent before approval was required is first settled like any other.
+            ask = self._whether_it_happened if call.status == CallStatus.SENT else self._approval
+            raise Waiting(ask(call, pin))
+        return tool, caller
+
+    def _connection_to(self, tool: Tool) -> "Connection":
+        """One that has just answered, so that a dead one is not taken for an unknown outcome."""
+        release_database()
+        message = _("%s could not be reached, so it was not called. Try again.") % tool.name
+        try:
+            connection, offers = self._probe(tool.provider)
+        except Unreachable as error:
+            raise _NotMade("tool_unreachable", message, f"{tool.provider}: {error}") from error
+        if tool.offer not in offers or not tool.is_offered:
+            record_offers(tool.provider, offers)
+        if all(offer["name"] != tool.offer["name"] for offer in offers):
+            raise _NotMade("tool_withdrawn", message, f"Its server no longer offers '{tool}'.")
+        return connection
+
+    def _probe(self, provider: ToolProvider) -> tuple["Connection", list[Offer]]:
+        from apps.tools.client import Connection
+
+        if kept := self._connections.get(address := _address(provider)):
+            try:
+                return kept, kept.offers()
+            except Unreachable:
+                del self._connections[address]
+        fresh = self._connections[address] = Connection(provider.spec.mcp)
+        return fresh, fresh.offers()
+
+    def _approval(self, call: ToolCall, pin: ToolPin) -> Question:
+        prompt = _("Allow %s, with exactly these values?") % _title(pin)
+        return self._question(call, "approval", prompt, "approved", pin.rules.approvers)
+
+    def _whether_it_happened(self, call: ToolCall, pin: ToolPin) -> Question:
+        prompt = _(
+            "%s was sent with these values, and no answer came. Check in that system: "
+            "did it happen? Yes goes on without sending it again. No sends it again."
+        )
+        return self._question(call, "confirmation", prompt % _title(pin), "confirmed", None)
+
+    def _question(self, call: ToolCall, kind: str, prompt: str, field: str, named: Any) -> Question:
+        move, details = (self._job.name, self._job.kind, ""), exact(call.arguments)
+        return Question(*move, kind, prompt, details, field, [], QUESTION_TIMEOUT, named, call.pk)
+
+
+def _abandon() -> Any:
+    """The run was deleted."""
+    raise Abandoned
+
+
+def _address(provider: ToolProvider) -> tuple[int, str]:
+    return provider.pk, written(provider.definition["mcp"])
+
+
+def _title(pin: ToolPin) -> str:
+    given = pin.rules.display_name
+    return f"{literal(given)} ({pin.name})" if given else pin.name
+
+
+def _recorded(answer: Answer, pin: ToolPin) -> dict[str, Any]:
+    if answer.is_error:
+        said = make_storable(written(answer.value)[:2000])
+        return {
+            "status": CallStatus.FAILED,
+            "result": {"error": said},
+            "error_code": "tool_error",
+            "error_message": _("%(tool)s reported an error: %(said)s")
+            % {"tool": pin.name, "said": said},
+            "error_cause": f"Tool '{pin.key}' reported an error.",
+        }
+    try:
+        measure(answer.value, MAX_RESULT_CHARACTERS)
+    except ValueError as fault:
+        message = _("%(tool)s was called, but its result cannot be used. %(fault)s")
+        return {
+            "status": CallStatus.COMPLETED,
+            "result": make_storable(written(answer.value)[:MAX_RESULT_CHARACTERS]),
+            "error_code": "result_too_large",
+            "error_message": message % {"tool": pin.name, "fault": fault},
+            "error_cause": str(fault),
+        }
+    return {"status": CallStatus.COMPLETED, "result": answer.value}

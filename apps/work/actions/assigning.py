@@ -1,0 +1,130 @@
+"""Keeps a question's assignees in step with who is named for it and eligible."""
+
+import uuid
+from collections import defaultdict
+from typing import Any
+
+from django.contrib.auth.models import Group, User
+from django.db import transaction
+from django.utils.translation import gettext as _
+from pydantic import ValidationError
+
+from apps.audit.actions import audit
+from apps.core.errors import Conflict, Invalid
+from apps.flows.actions.runs import fail_for_lack_of_approvers
+from apps.work.actions.notifications import notify, withdraw
+from apps.work.actions.turns import save_activity
+from apps.work.events import announce_question
+from apps.work.models import (
+    Assignee,
+    Interaction,
+    Notification,
+    NotificationKind,
+    PendingAction,
+    QuestionStatus,
+)
+from apps.workspaces.approvers import MAX_NAMED, Approvers
+from apps.workspaces.events import broadcast
+
+
+def assign(question: PendingAction, named: Approvers) -> bool:
+    """Call under the Interaction's lock, and save that. False if too few are left to decide."""
+    interaction = question.interaction
+    eligible = named.eligible(interaction.workspace_id, interaction.starter_id)
+    names: dict[Any, str] = dict(eligible.values_list("pk", "username"))
+    assignees = list(question.assignees.all())
+    agreed = sum(one.agreed is True for one in assignees)
+    awaited = names.keys() - {one.user_id for one in assignees if one.decided_at}
+    if agreed + len(awaited) < named.required:
+        return False
+    if dropped := [one for one in assignees if not one.decided_at and one.user_id not in awaited]:
+        _drop(question, dropped)
+    added = sorted(awaited - {one.user_id for one in assignees})
+    Assignee.objects.bulk_create(
+        Assignee(question=question, user_id=pk, username=names[pk]) for pk in added
+    )
+    for pk in added:
+        notify(interaction, NotificationKind.ACTION_REQUIRED, question.title, question, pk)
+    interaction.waits_for_others = interaction.starter_id not in awaited
+    return True
+
+
+def _drop(question: PendingAction, assignees: list[Assignee]) -> None:
+    users = [one.user_id for one in assignees if one.user_id]
+    question.assignees.filter(pk__in=[one.pk for one in assignees]).delete()
+    question.tokens.filter(user__in=users).delete()
+    withdraw(Notification.objects.filter(question=question, user__in=users))
+    payload = {"interactionId": question.interaction_id, "pendingActionId": question.pk}
+    for user_id in users:
+        workspace_id = question.interaction.workspace_id
+        broadcast(workspace_id, "PendingActionResolved", payload, only_user_id=user_id)
+
+
+def reassess(question: PendingAction, named: Approvers) -> None:
+    """Under the Interaction's lock. The run fails at once if too few are left to decide."""
+    if assign(question, named):
+        announce_question(question, "PendingActionUpdated")
+        save_activity(question.interaction)
+    else:
+        fail_for_lack_of_approvers(question.interaction.latest_execution().run, named)
+
+
+def follow_people() -> None:
+    """For after a change to users, groups or memberships."""
+    waiting = PendingAction.objects.filter(status=QuestionStatus.PENDING, approvers__isnull=False)
+    awaited, decided = defaultdict(set), defaultdict(set)
+    for one in Assignee.objects.filter(question__in=waiting):
+        (decided if one.decided_at else awaited)[one.question_id].add(one.user_id)
+    eligible: dict[str, set[int]] = {}
+    about = ["interaction", "approvers", "interaction__workspace", "interaction__starter"]
+    for pk, interaction_id, approvers, *asker in waiting.values_list("pk", *about):
+        if (key := str([approvers, asker])) not in eligible:
+            people = Approvers.model_validate(approvers).eligible(*asker)
+            eligible[key] = set(people.values_list("pk", flat=True))
+        if eligible[key] - decided[pk] != awaited[pk]:
+            with transaction.atomic():
+                question = _lock_question(interaction_id)
+                if question and question.named:
+                    reassess(question, question.named)
+
+
+@transaction.atomic
+def reassign(
+    interaction_id: uuid.UUID, question_id: uuid.UUID | None, users: list[str], groups: list[str]
+) -> PendingAction:
+    """For operators. Decisions already given stand, and so does the number required."""
+    question = _lock_question(interaction_id)
+    if not question or not question.named or question_id not in (None, question.pk):
+        raise Conflict(_("It is not waiting for named approvers."), code="not_reassignable")
+    try:
+        named = Approvers.model_validate(question.approvers | {"users": users, "groups": groups})
+    except ValidationError:
+        raise Invalid(_("Name 1 to %d users or groups.") % MAX_NAMED) from None
+    _require_known(question.interaction, named)
+    if not assign(question, named):
+        message = _("Too few of these people are eligible: it takes %d in all.") % named.required
+        raise Invalid(message, code="too_few_approvers")
+    question.approvers, question.version = named.as_json(), question.version + 1
+    question.save(update_fields=["approvers", "version"])
+    reassess(question, named)
+    audit("question reassigned", f"Conversation {interaction_id}", ", ".join(users + groups))
+    return question
+
+
+def _require_known(interaction: Interaction, named: Approvers) -> None:
+    members = User.objects.filter(memberships__workspace=interaction.workspace_id, is_active=True)
+    for name in named.users:
+        if not members.filter(username__iexact=name).exists():
+            fault = _("'%s' is not an active member of this Workspace.") % name
+            raise Invalid.by_field({"users": [fault]})
+    for name in named.groups:
+        if not Group.objects.filter(name=name).exists():
+            raise Invalid.by_field({"groups": [_("There is no group '%s'.") % name]})
+
+
+def _lock_question(interaction_id: uuid.UUID) -> PendingAction | None:
+    interaction = Interaction.objects.select_for_update().filter(pk=interaction_id).first()
+    if interaction is None:
+        return None
+    question = interaction.questions.filter(pk=interaction.open_question_id).first()
+    return question if question and question.is_open else None

@@ -1,0 +1,158 @@
+"""The outbox. A mail says only that something waits or has ended, and links to its page."""
+
+import logging
+import smtplib
+import threading
+from datetime import timedelta
+from functools import cache
+
+from celery import current_app
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.core.mail import EmailMessage
+from django.db import transaction
+from django.db.models import QuerySet
+from django.db.models.functions import Now
+from django.template.loader import render_to_string
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from apps.core.process import release_database, stopping
+from apps.core.queries import RepeatedQuery
+from apps.work.models import Mail, MailOptOut, Notification, NotificationKind, PendingAction
+from apps.workspaces.models import Membership
+
+logger = logging.getLogger(__name__)
+
+SEND_TASK = "work.send_mail"
+MAX_ATTEMPTS = 12
+# Time for an open page to say that its reader has seen it.
+GRACE = timedelta(seconds=5)
+ONCE_SEEN = timedelta(minutes=10)
+# After this a mail whose sender was lost is taken by another.
+SENDING = timedelta(minutes=3)
+_sending = threading.Lock()
+
+
+def plan_for_question(notification: Notification, question: PendingAction) -> None:
+    if not settings.SENDS_MAIL:
+        return
+    now = timezone.now()
+    left = question.expires_at - now
+    first = now if notification.is_for_assignee else now + min(GRACE, left / 4)
+    last = question.expires_at - min(timedelta(days=1), left / 3)
+    Mail.objects.bulk_create(
+        [
+            Mail(notification=notification, due_at=first),
+            Mail(notification=notification, due_at=last, is_reminder=True),
+        ]
+    )
+
+
+def plan_for_ending(notification: Notification, took: timedelta) -> None:
+    if settings.SENDS_MAIL and took.total_seconds() >= settings.LONG_TASK_SECONDS:
+        Mail.objects.create(notification=notification, due_at=timezone.now() + GRACE)
+
+
+def postpone(notifications: QuerySet[Notification]) -> None:
+    """Whoever is looking at a question needs a mail only if they then leave it."""
+    unsent = Mail.objects.filter(notification__in=notifications, is_reminder=False, attempts=0)
+    unsent.update(due_at=timezone.now() + ONCE_SEEN)
+
+
+@transaction.atomic
+def choose_mail(user: User, *, wanted: bool) -> None:
+    if wanted:
+        MailOptOut.objects.filter(user=user).delete()
+    else:
+        MailOptOut.objects.get_or_create(user=user)
+
+
+def sweep_mail() -> None:
+    if settings.SENDS_MAIL and _any_due().rows():
+        transaction.on_commit(lambda: current_app.send_task(SEND_TASK), robust=True)
+
+
+@cache
+def _any_due() -> RepeatedQuery:
+    return RepeatedQuery(Mail.objects.filter(due_at__lte=Now()).values("pk")[:1])
+
+
+def send_due_mail() -> None:
+    """One thread at a time, so that a slow mail server cannot take those that runs need."""
+    if not _sending.acquire(blocking=False):
+        return
+    try:
+        while not stopping.is_set() and (mail := _claim()):
+            _send(mail)
+    finally:
+        _sending.release()
+
+
+@transaction.atomic
+def _claim() -> Mail | None:
+    due = Mail.objects.filter(due_at__lte=timezone.now()).order_by("due_at")
+    if mail := due.select_for_update(skip_locked=True).first():
+        mail.due_at, mail.attempts = timezone.now() + SENDING, mail.attempts + 1
+        mail.save()
+    return mail
+
+
+def _send(mail: Mail) -> None:
+    pause = None
+    try:
+        if message := _message_for(mail):
+            release_database()
+            message.send()
+    except (OSError, ValueError) as error:
+        logger.warning("Mail %s was not sent, on attempt %d: %r", mail.pk, mail.attempts, error)
+        if mail.attempts < MAX_ATTEMPTS and not _is_final(error):
+            pause = timedelta(seconds=min(2 * 3 ** (mail.attempts - 1), 3600))
+    with transaction.atomic():
+        own = Mail.objects.filter(pk=mail.pk)
+        own.update(due_at=timezone.now() + pause) if pause else own.delete()
+
+
+def _is_final(error: Exception) -> bool:
+    if isinstance(error, smtplib.SMTPRecipientsRefused):
+        return all(code >= 500 for code, _said in error.recipients.values())
+    return not isinstance(error, OSError)
+
+
+def _message_for(mail: Mail) -> EmailMessage | None:
+    """None if it is no longer wanted."""
+    about = Notification.objects.in_full().filter(pk=mail.notification_id).first()
+    if about is None or MailOptOut.objects.filter(user=about.user_id).exists():
+        return None
+    places = Membership.objects.of(about.user).filter(user__is_active=True)
+    member = places.filter(workspace=about.workspace_id).exclude(user__email="").first()
+    if member is None:
+        return None
+    if about.question_id:
+        if not PendingAction.objects.open_to(member).filter(pk=about.question_id).exists():
+            return None
+    elif about.read_at:
+        return None
+    entry = " ".join(about.interaction.entry_version.display_name.split())
+    context = {
+        "about": about,
+        "entry": entry,
+        "link": settings.LINK_ORIGIN + about.action_url,
+        "choices": f"{settings.LINK_ORIGIN}{settings.PATH_PREFIX}/w/{member.workspace.name}"
+        "/notifications",
+    }
+    return EmailMessage(
+        f"{_subject(about, mail.is_reminder)}: {entry}",
+        render_to_string("mail.txt", context),
+        to=[member.user.email],
+        headers={"Auto-Submitted": "auto-generated"},
+    )
+
+
+def _subject(about: Notification, is_reminder: bool) -> str:
+    if is_reminder:
+        return _("Reminder, a question expires soon")
+    if about.question:
+        is_approval = about.question.kind == "approval"
+        return _("Your approval is needed") if is_approval else _("Your answer is needed")
+    return _("Task failed") if about.kind == NotificationKind.TASK_FAILED else _("Task finished")

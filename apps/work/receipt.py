@@ -1,0 +1,176 @@
+"""What a Task read, called, had approved and delivered, from records that never change."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from django.db.models import Exists, F, OuterRef, Sum
+from django.utils import timezone
+
+from apps.flows.models import CallStatus, RunStep, ToolCall, ToolRound
+from apps.work.citations import show_to
+from apps.work.models import Execution, Interaction, PendingAction, Task
+from apps.workspaces.models import Membership
+
+Data = dict[str, Any]
+
+
+def receipt_of(member: Membership, task: Task) -> Data:
+    interaction, entry = task.interaction, task.interaction.entry_version
+    executions = interaction.executions.select_related("run__flow_version", "trigger")
+    turns: dict[int, list[Execution]] = _grouped(
+        (one.trigger.turn, one) for one in executions.defer("passages").order_by("pk")
+    )
+    parts = {
+        "citations": _citations(member, interaction),
+        "toolCalls": _calls(interaction),
+        "questions": _questions(interaction),
+        "usage": _usage(interaction),
+        "deliverables": _deliverables(task),
+    }
+    usage = [row for rows in parts["usage"].values() for row in rows]
+    return {
+        "taskId": task.pk,
+        "title": interaction.title,
+        "status": task.status,
+        "workspace": member.workspace.name,
+        "requestedBy": interaction.starter.username,
+        "startedAt": interaction.started_at,
+        "issuedAt": timezone.now(),
+        "entry": {
+            "id": entry.resource_id,
+            "displayName": entry.display_name,
+            "version": entry.number,
+        },
+        "tokens": {way: sum(row[f"{way}Tokens"] for row in usage) for way in ("input", "output")},
+        "turns": [
+            _turn(tries) | {name: by_turn[turn] for name, by_turn in parts.items()}
+            for turn, tries in turns.items()
+        ],
+    }
+
+
+def _grouped(pairs: Iterable[tuple[int, Any]]) -> dict[int, list[Any]]:
+    groups = defaultdict(list)
+    for turn, item in pairs:
+        groups[turn].append(item)
+    return groups
+
+
+def _turn(tries: list[Execution]) -> Data:
+    last = tries[-1]
+    read = {pk: file for one in tries for pk, file in one.files_read.items()}
+    unread = {gap["name"]: gap for one in tries for gap in one.unread}
+    return {
+        "turn": last.trigger.turn,
+        "request": last.trigger.content,
+        "flow": {"id": last.run.flow_version.resource_id, "version": last.run.flow_version.number},
+        "runs": [
+            {
+                "id": one.run_id,
+                "status": one.run.status,
+                "startedAt": one.run.created_at,
+                "finishedAt": one.run.finished_at,
+            }
+            for one in tries
+        ],
+        "resultApproved": None if last.approved_by is None else bool(last.approved_by),
+        "resultApprovedBy": last.approved_by or None,
+        "filesRead": sorted(
+            ({"id": pk, **file} for pk, file in read.items()), key=lambda file: file["name"]
+        ),
+        "unread": list(unread.values()),
+    }
+
+
+def _citations(member: Membership, interaction: Interaction) -> dict[int, list[Data]]:
+    said = interaction.messages.order_by("sequence").values_list("turn", "citations")
+    cited = {(turn, one["chunkId"]): one for turn, citations in said for one in citations}
+    show_to(member, list(cited.values()))
+    keys = ["number", "fileId", "fileName", "sha256", "locator", "text"]
+    return _grouped((turn, {key: one[key] for key in keys}) for (turn, _), one in cited.items())
+
+
+def _calls(interaction: Interaction) -> dict[int, list[Data]]:
+    calls = ToolCall.objects.filter(origin__execution__interaction=interaction).annotate(
+        turn=F("origin__execution__trigger__turn")
+    )
+    return _grouped(
+        (
+            call.turn,
+            {
+                "tool": call.tool,
+                "idempotencyKey": call.pk,
+                "arguments": call.arguments,
+                "outcome": "unknown" if call.status == CallStatus.SENT else call.status,
+                "outcomeText": call.get_status_display(),
+                "timesSent": call.sends,
+                "sentAt": call.sent_at,
+                "result": call.result,
+                "error": call.error_message or None,
+            },
+        )
+        for call in calls.order_by("created_at", "position", "number")
+    )
+
+
+def _questions(interaction: Interaction) -> dict[int, list[Data]]:
+    asked = interaction.questions.annotate(turn=F("execution__trigger__turn"))
+    return _grouped(
+        (
+            question.turn,
+            {
+                "id": question.pk,
+                "kind": question.kind,
+                "status": question.status,
+                "title": question.title,
+                "description": question.description,
+                "attachments": question.attachments,
+                "digest": question.digest,
+                "idempotencyKey": question.call_id,
+                "requiredApprovals": question.named.required if question.named else None,
+                "answer": question.response and question.response["value"],
+                "decisions": _decisions(question),
+            },
+        )
+        for question in asked.prefetch_related("assignees").order_by("created_at")
+    )
+
+
+def _decisions(question: PendingAction) -> list[Data]:
+    given = [(one.username, one.agreed, one.comment, one.decided_at) for one in question.decisions]
+    if not given and (own := question.response):
+        given = [(own["by"], own["value"] is not False, own["comment"], question.resolved_at)]
+    return [
+        dict(zip(["by", "approved", "comment", "decidedAt"], row, strict=True)) for row in given
+    ]
+
+
+def _usage(interaction: Interaction) -> dict[int, list[Data]]:
+    sums = {f"{way}Tokens": Sum(f"{way}_tokens") for way in ("input", "output")}
+    own = {"run__execution__interaction": interaction}
+    turn = F("run__execution__trigger__turn")
+    steps = RunStep.objects.filter(**own, inherited=False).exclude(model="")
+    # A step counts its rounds when it is committed. These are of steps that never were.
+    counted = RunStep.objects.filter(run=OuterRef("run"), position=OuterRef("position"))
+    rounds = ToolRound.objects.filter(~Exists(counted), **own)
+    rows = [
+        *steps.values("model", turn=turn).annotate(**sums).order_by("model"),
+        *({"model": None, **row} for row in rounds.values(turn=turn).annotate(**sums)),
+    ]
+    return _grouped((row.pop("turn"), row) for row in rows)
+
+
+def _deliverables(task: Task) -> dict[int, list[Data]]:
+    return _grouped(
+        (
+            one.turn,
+            {
+                "id": one.pk,
+                "name": one.file.name,
+                "length": one.file.size,
+                "sha256": one.file.sha256,
+            },
+        )
+        for one in task.artifacts.select_related("file").order_by("sequence")
+    )

@@ -1,0 +1,39 @@
+"""Who is to answer a question in place of the person who made the request."""
+
+import uuid
+from typing import Annotated, Self
+
+from django.contrib.auth.models import User
+from django.db.models import Q, QuerySet, Value
+from django.db.models.functions import Lower
+from pydantic import Field, model_validator
+
+from apps.core.definitions import Part
+
+MAX_NAMED = 100
+
+Names = Annotated[list[Annotated[str, Field(max_length=150)]], Field(max_length=MAX_NAMED)]
+
+
+class Approvers(Part):
+    users: Names = []
+    groups: Names = []
+    required: Annotated[int, Field(ge=1, le=MAX_NAMED)] = 1
+    allow_requester: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.users and not self.groups:
+            raise ValueError("Name the approvers, in 'users' or 'groups'")
+        return self
+
+    def eligible(self, workspace_id: uuid.UUID, requester_id: int) -> QuerySet[User]:
+        """As things stand now, since people join and leave while a question waits."""
+        in_groups = User.objects.filter(groups__name__in=self.groups).values("pk")
+        # Sign-in ignores the case of a name, and so does this.
+        people = User.objects.alias(folded=Lower("username")).filter(
+            Q(folded__in=[Lower(Value(name)) for name in self.users]) | Q(pk__in=in_groups),
+            is_active=True,
+            memberships__workspace=workspace_id,
+        )
+        return people if self.allow_requester else people.exclude(pk=requester_id)

@@ -1,0 +1,1 @@
+"""An invoice check: a ledger that speaks MCP, and the Flow that posts to it."""

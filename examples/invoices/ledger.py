@@ -1,0 +1,77 @@
+"""A small ledger, as an MCP server over stdio: python -m examples.invoices.ledger FILE"""
+
+import sqlite3
+import sys
+from contextlib import closing
+from typing import Any
+
+from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+
+from examples.invoices.checking import Invoice, checked, rows_in
+
+server = MCPServer("ledger", log_level="WARNING")
+
+
+def _open() -> closing[sqlite3.Connection]:
+    ledger = sqlite3.connect(sys.argv[1], timeout=20)
+    ledger.row_factory = sqlite3.Row
+    ledger.execute(
+        "CREATE TABLE IF NOT EXISTS postings "
+        "(posting INTEGER PRIMARY KEY, invoice, supplier, [order], amount, requester, call)"
+    )
+    return closing(ledger)
+
+
+def _posted(ledger: sqlite3.Connection) -> list[Invoice]:
+    return [Invoice(**row) for row in ledger.execute("SELECT * FROM postings")]
+
+
+@server.tool()
+def check_invoices(table: str) -> dict[str, Any]:
+    """Checks a table of invoices against the orders and the ledger. It writes nothing."""
+    try:
+        rows = rows_in(table)
+    except ValueError as fault:
+        raise ToolError(str(fault)) from fault
+    with _open() as ledger:
+        posted = _posted(ledger)
+    good: list[Invoice] = []
+    held = []
+    for row in rows:
+        try:
+            good.append(checked(row, posted + good))
+        except ValueError as reason:
+            held.append(
+                {"invoice": row["invoice"], "supplier": row["supplier"], "why": str(reason)}
+            )
+    return {"good": [invoice.model_dump() for invoice in good], "held": held}
+
+
+@server.tool()
+def post_invoices(invoices: list[Invoice], context: Context) -> dict[str, Any]:
+    """Posts all of these invoices, or none. A repeat of a call posts nothing more."""
+    meta: Any = context.request_context.meta or {}
+    call = meta["idempotencyKey"]
+    with _open() as ledger, ledger:
+        ledger.execute("BEGIN IMMEDIATE")
+        if not ledger.execute("SELECT 1 FROM postings WHERE call = ?", [call]).fetchone():
+            for invoice in invoices:
+                _post(ledger, invoice, meta["requestedBy"], call)
+        columns = "posting, invoice, supplier, [order], amount"
+        rows = ledger.execute(f"SELECT {columns} FROM postings WHERE call = ?", [call])
+        return {"postings": [dict(row) for row in rows]}
+
+
+def _post(ledger: sqlite3.Connection, invoice: Invoice, requester: str, call: str) -> None:
+    # Again, since days may have passed while the approvers decided.
+    try:
+        checked(invoice.model_dump() | {"amount": f"{invoice.amount:.2f}"}, _posted(ledger))
+    except ValueError as reason:
+        raise ToolError(f"Nothing was posted. {invoice.invoice}: {reason}") from reason
+    values = [*invoice.model_dump().values(), requester, call]
+    ledger.execute("INSERT INTO postings VALUES (NULL, ?, ?, ?, ?, ?, ?)", values)
+
+
+if __name__ == "__main__":
+    server.run()

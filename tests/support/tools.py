@@ -1,0 +1,104 @@
+"""The counting MCP server, the SMTP sink, and short spellings for using them."""
+
+import json
+import socket
+import subprocess
+import sys
+from email import message_from_bytes, policy
+
+from aiosmtpd.controller import Controller
+
+from tests.support.people import manifest
+from tests.support.processes import ROOT, eventually, free_port
+from tests.support.steps import step
+
+_MODULE = ["-m", "tests.support.counting_server"]
+
+
+class Counting:
+    def __init__(self, directory):
+        self.directory, self.process, self.port = directory, None, free_port()
+        self.over_stdio = {
+            "command": sys.executable,
+            "arguments": [*_MODULE, str(directory)],
+            "workingDirectory": str(ROOT),
+        }
+        endpoint = f"http://127.0.0.1:{self.port}/mcp"
+        self.over_http = {"transport": "streamableHttp", "endpoint": endpoint}
+
+    def start(self):
+        command = [sys.executable, *_MODULE, self.directory, str(self.port)]
+        self.process = subprocess.Popen(command, cwd=ROOT)
+        eventually(self._listens, 60)
+        return self
+
+    def _listens(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+
+    def calls(self, marker=""):
+        log = self.directory / "calls.jsonl"
+        lines = log.read_text().splitlines() if log.exists() else []
+        return [json.loads(line) for line in lines if marker in line]
+
+    def await_call(self, marker):
+        return eventually(lambda: self.calls(marker))[-1]
+
+    def release(self, marker):
+        (self.directory / f"release-{marker}").touch()
+
+
+def tool_manifests(provider, mcp, approvers=None, **definition):
+    """`write` is unsafe, `read` is safe to repeat, and `pay` needs approval."""
+    settings = {
+        "write": {},
+        "read": {"safeToRepeat": True},
+        "pay": {"requiresApproval": True, "approvers": approvers},
+    }
+    tools = (manifest("Tool", f"{provider}.{n}", enabled=True, **s) for n, s in settings.items())
+    return [manifest("ToolProvider", provider, mcp=mcp, **definition), *tools]
+
+
+def ref(provider, name):
+    return {"namespace": "default", "name": f"{provider}.{name}"}
+
+
+def call(provider, tool, name=None, note="${input.request}", **arguments):
+    return step(
+        "tool", name or tool, tool=ref(provider, tool), arguments={"note": note, **arguments}
+    )
+
+
+def acting(provider, *tools):
+    """The `agents` of a Flow whose writer has these tools."""
+    return {"writer": {"instructions": "Act.", "tools": [ref(provider, tool) for tool in tools]}}
+
+
+def asking_for(tool, note, amount=0):
+    """The words that have the model stub call a tool."""
+    return f"CALL {tool} {json.dumps({'note': note, 'amount': amount})}"
+
+
+class MailSink:
+    def __init__(self):
+        self.mails, self.refusals = [], {}
+        self._server = Controller(self, hostname="127.0.0.1", port=free_port())
+        self._server.start()
+        self.variables = {"EMAIL_URL": f"smtp://127.0.0.1:{self._server.port}"}
+
+    async def handle_DATA(self, server, session, envelope):
+        if self.refusals.get(envelope.rcpt_tos[0]):
+            self.refusals[envelope.rcpt_tos[0]] -= 1
+            return "451 Try again later"
+        self.mails.append(message_from_bytes(envelope.content, policy=policy.default))
+        return "250 OK"
+
+    def to(self, person):
+        return [mail for mail in self.mails if mail["To"] == person.user.email]
+
+    def close(self):
+        self._server.stop()
