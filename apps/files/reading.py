@@ -20,7 +20,7 @@ def open_file(file: File) -> IO[bytes]:
 
 def text_of(file: File) -> str:
     """All that was read of it. A table has a row to a line, with ` | ` between the cells."""
-    parts, before = [], ""
+    parts, before = list[str](), ""
     for chunk in file.chunks.order_by("position"):
         goes_on = chunk.repeated and before.endswith(chunk.text[: chunk.repeated])
         parts.append(chunk.new_text if goes_on or not parts else f"\n{chunk.new_text}")

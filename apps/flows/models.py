@@ -247,14 +247,14 @@ UNSETTLED = [CallStatus.PLANNED, CallStatus.SENT]
 class ToolCall(models.Model):
     """One call, journaled before it is made. Its id is its idempotency key."""
 
-    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    id = models.UUIDField(primary_key=True, editable=False)
     origin = models.ForeignKey(FlowRun, models.CASCADE, related_name="calls", db_index=False)
     # That of its step, and its own within the step.
     position = models.PositiveIntegerField()
     number = models.PositiveIntegerField()
     # A `ToolPin.key`.
     tool = models.CharField(max_length=300)
-    arguments = OrderedJSONField()
+    arguments = OrderedJSONField(null=True)
     status = models.CharField(max_length=16, choices=CallStatus, default=CallStatus.PLANNED)
     is_approved = models.BooleanField(default=False)
     sends = models.PositiveIntegerField(default=0)

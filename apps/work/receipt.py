@@ -154,7 +154,7 @@ def _usage(interaction: Interaction) -> dict[int, list[Data]]:
     # A step counts its rounds when it is committed. These are of steps that never were.
     counted = RunStep.objects.filter(run=OuterRef("run"), position=OuterRef("position"))
     rounds = ToolRound.objects.filter(~Exists(counted), **own)
-    rows = [
+    rows: list[Any] = [
         *steps.values("model", turn=turn).annotate(**sums).order_by("model"),
         *({"model": None, **row} for row in rounds.values(turn=turn).annotate(**sums)),
     ]

@@ -1,5 +1,6 @@
 """The journal of tool calls. What could lead to a call is written only under the run's lease."""
 
+import json
 import uuid
 from typing import Any
 
@@ -29,7 +30,9 @@ def add_round(run: FlowRun, lease: uuid.UUID, **values: Any) -> None:
 @transaction.atomic
 def plan_call(run: FlowRun, lease: uuid.UUID, **values: Any) -> ToolCall:
     _hold(run, lease)
-    return ToolCall.objects.create(origin_id=run.origin_id, **values)
+    # Derived, so that a run which is restored from a backup repeats a call under the same key.
+    key = uuid.uuid5(run.origin_id, json.dumps(values, sort_keys=True))
+    return ToolCall.objects.create(id=key, origin_id=run.origin_id, **values)
 
 
 def mark_sent(run: FlowRun, lease: uuid.UUID, call: ToolCall) -> bool:

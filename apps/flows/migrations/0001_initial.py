@@ -133,11 +133,11 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name='ToolCall',
             fields=[
-                ('id', models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
+                ('id', models.UUIDField(editable=False, primary_key=True, serialize=False)),
                 ('position', models.PositiveIntegerField()),
                 ('number', models.PositiveIntegerField()),
                 ('tool', models.CharField(max_length=300)),
-                ('arguments', apps.core.data.OrderedJSONField()),
+                ('arguments', apps.core.data.OrderedJSONField(null=True)),
                 ('status', models.CharField(choices=[('planned', 'Not sent'), ('sent', 'Sent, with no answer'), ('completed', 'Done'), ('confirmed', "Done, by the requester's word"), ('failed', 'Failed'), ('declined', 'Declined'), ('refused', 'Not made')], default='planned', max_length=16)),
                 ('is_approved', models.BooleanField(default=False)),
                 ('sends', models.PositiveIntegerField(default=0)),

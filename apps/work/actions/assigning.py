@@ -72,7 +72,7 @@ def reassess(question: PendingAction, named: Approvers) -> None:
 def follow_people() -> None:
     """For after a change to users, groups or memberships."""
     waiting = PendingAction.objects.filter(status=QuestionStatus.PENDING, approvers__isnull=False)
-    awaited, decided = defaultdict(set), defaultdict(set)
+    awaited, decided = defaultdict[uuid.UUID, set](set), defaultdict[uuid.UUID, set](set)
     for one in Assignee.objects.filter(question__in=waiting):
         (decided if one.decided_at else awaited)[one.question_id].add(one.user_id)
     eligible: dict[str, set[int]] = {}
@@ -124,7 +124,7 @@ def _require_known(interaction: Interaction, named: Approvers) -> None:
 
 def _lock_question(interaction_id: uuid.UUID) -> PendingAction | None:
     interaction = Interaction.objects.select_for_update().filter(pk=interaction_id).first()
-    if interaction is None:
+    if interaction is None or interaction.open_question_id is None:
         return None
     question = interaction.questions.filter(pk=interaction.open_question_id).first()
     return question if question and question.is_open else None
