@@ -39,6 +39,20 @@ def mailbox(name: str, default: str) -> str:
     return text
 
 
+def identity_providers() -> dict[str, Any]:
+    if not (issuer := address("OIDC_ISSUER", "https", "http")):
+        return {}
+    if not variable("OIDC_CLIENT_ID"):
+        raise ImproperlyConfigured("OIDC_ISSUER needs OIDC_CLIENT_ID.")
+    options = {
+        "server_url": issuer.geturl().rstrip("/"),
+        "oauth_pkce_enabled": True,
+        "scope": (variable("OIDC_SCOPES") or "openid profile email").split(),
+    }
+    client = {"client_id": variable("OIDC_CLIENT_ID"), "secret": variable("OIDC_CLIENT_SECRET")}
+    return {"openid_connect": {"APPS": [{"provider_id": "company", "settings": options, **client}]}}
+
+
 def data_directory() -> Path:
     path = Path(variable("WORKPLACE_DATA_DIR") or user_data_path("agent-workplace"))
     path = path.expanduser().resolve()

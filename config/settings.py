@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import environ
+from django.conf import global_settings
 
 from apps.core.variables import variable
 from config import environment
@@ -44,6 +45,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "allauth",
     "allauth.account",
+    "allauth.socialaccount",
     "django_htmx",
     "drf_spectacular",
     "knox",
@@ -53,6 +55,7 @@ INSTALLED_APPS = [
     "apps.console",
 ]
 MIDDLEWARE = [
+    "apps.server.middleware.observe",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -102,6 +105,12 @@ SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = PATH_PREFIX or "/"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _https
 SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if _https else None
 SECURE_HSTS_SECONDS = 180 * 24 * 3600 if _https else 0
+SECURE_SSL_REDIRECT = _https
+SECURE_SSL_HOST = _public.netloc if _public else None
+# Probes and Prometheus come straight to a process, past the proxy.
+SECURE_REDIRECT_EXEMPT = [r"(^|/)(healthz|readyz|metrics)$"]
+# HSTS for subdomains, and preloading, bind a company's other sites too, so they are its decision.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 ALLAUTH_TRUSTED_PROXY_COUNT = environment.number("WORKPLACE_PROXIES", int(_https), minimum=0)
 
 CONTENT_SECURITY_POLICY = {
@@ -128,6 +137,13 @@ MAX_PACK_BYTES = 8 * 1024 * 1024
 # No URL serves this directory: every download goes through a route that checks access.
 MEDIA_ROOT = DATA_DIR / "files"
 FILE_UPLOAD_PERMISSIONS = 0o600
+if _bucket := environment.address("WORKPLACE_FILES_URL", "s3"):
+    STORAGES = global_settings.STORAGES | {
+        "default": {
+            "BACKEND": "apps.files.s3.Bucket",
+            "OPTIONS": {"bucket_name": _bucket.netloc, "location": _bucket.path.strip("/")},
+        },
+    }
 
 # Static files are served from the packages that own them, so an install has no collect step.
 
@@ -153,7 +169,18 @@ ACCOUNT_SESSION_REMEMBER = True
 # A whole office may sign in from one address, so the tight limit is the one per account.
 ACCOUNT_RATE_LIMITS = {"login": "300/m/ip", "login_failed": "30/m/ip,5/5m/key"}
 REST_KNOX = {"AUTH_HEADER_PREFIX": "Bearer", "TOKEN_TTL": None}
+REQUESTS_PER_MINUTE = environment.number("WORKPLACE_REQUESTS_PER_MINUTE", 6000)
+METRICS_TOKEN = variable("WORKPLACE_METRICS_TOKEN")
 CSRF_FAILURE_VIEW = "apps.workplace.views.errors.stale_form"
+
+SOCIALACCOUNT_PROVIDERS = environment.identity_providers()
+if SOCIALACCOUNT_PROVIDERS:
+    INSTALLED_APPS.insert(-1, "allauth.socialaccount.providers.openid_connect")
+    SOCIALACCOUNT_ADAPTER = "apps.workplace.single_sign_on.IdentityAdapter"
+# A form could not lead to the provider: the content security policy keeps forms at home.
+SOCIALACCOUNT_LOGIN_ON_GET = True
+OIDC_GROUPS_CLAIM = variable("OIDC_GROUPS_CLAIM") or "groups"
+OIDC_REQUIRED_GROUP = variable("OIDC_REQUIRED_GROUP")
 
 # Mail
 
@@ -177,6 +204,7 @@ REST_FRAMEWORK = {
         "rest_framework.authentication.SessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_THROTTLE_CLASSES": ["apps.workspaces.rates.PerUser"],
     "DEFAULT_PARSER_CLASSES": ["apps.core.api.parsers.StorableJSONParser"],
     "DEFAULT_RENDERER_CLASSES": [
         "apps.core.api.renderers.ProblemAwareJSONRenderer",
@@ -227,6 +255,9 @@ MODEL_TIMEOUT_SECONDS = environment.number("WORKPLACE_MODEL_TIMEOUT", 120)
 DATABASES = {"default": environment.database(DATA_DIR)}
 
 CELERY_WORKER_CONCURRENCY = environment.number("WORKPLACE_WORKER_THREADS", 100)
+RUNS_PER_USER = environment.number("WORKPLACE_RUNS_PER_USER", -(-CELERY_WORKER_CONCURRENCY // 2))
+CELERY_TASK_DEFAULT_QUEUE = "runs"
+CELERY_TASK_ROUTES = {"files.*": {"queue": "parsing"}}
 CELERY_WORKER_POOL = "threads"
 # The database owns recovery, so messages are acknowledged early and carry no result.
 CELERY_TASK_IGNORE_RESULT = True
@@ -276,8 +307,11 @@ else:
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
+    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s%(ids)s: %(message)s"}},
+    "filters": {"ids": {"()": "apps.core.logs.Correlation"}},
+    "handlers": {
+        "stderr": {"class": "logging.StreamHandler", "formatter": "line", "filters": ["ids"]},
+    },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "apps": {"level": "INFO"},

@@ -22,6 +22,8 @@ urlpatterns = [
     path("api/", include("apps.console.urls")),
     path("hubs/workplace/negotiate", negotiate, name="hub-negotiate"),
     path("healthz", server.health, name="health"),
+    path("readyz", server.readiness),
+    path("metrics", server.metrics),
     path("console/", admin.site.urls),
     path("", include("apps.workplace.urls")),
 ]

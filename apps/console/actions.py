@@ -34,7 +34,7 @@ def start_trial(user: User, manifest: Manifest, run_input: dict[str, Any]) -> Tr
         about = manifest.metadata
         version = freeze_for_trial(about.namespace, about.name, manifest.definition)
     check_input(version, run_input, "request")
-    run = create_run(version, run_input, host=HOST, primary_field="request")
+    run = create_run(version, run_input, host=HOST, owner_id=user.pk, primary_field="request")
     trial = Trial.objects.create(run=run, user=user)
     begin_run(run)
     audit("draft tried", manifest)

@@ -42,7 +42,7 @@ def summary() -> dict[str, Any]:
     for usage in DailyUsage.objects.filter(day__in=days).values("day", "entry", "tasks", "tokens"):
         for totals in (days[usage["day"]], entries.setdefault(usage["entry"], Counter())):
             totals.update({"tasks": usage["tasks"], "tokens": usage["tokens"]})
-    queue = FlowRun.objects.filter(status=RunStatus.PENDING).aggregate(
+    queue = FlowRun.objects.filter(status=RunStatus.PENDING, is_held=False).aggregate(
         length=Count("*"), since=Min("status_since")
     )
     processes = [

@@ -3,6 +3,7 @@
 from threading import Event
 
 from django.core.files import File as Content
+from django.db.models import QuerySet
 
 from apps.agents.calling.types import Brief, Listener, Unheard, Utterance
 from apps.console.models import Trial
@@ -34,6 +35,9 @@ class TrialHost:
             message = "A trial calls only tools that are safe to repeat and need no approval."
             raise Forbidden(message, code="not_in_a_trial")
         return Trial.objects.filter(run=run).values_list("user__username", flat=True).first() or ""
+
+    def earlier_runs(self, run: FlowRun) -> QuerySet[FlowRun]:
+        return FlowRun.objects.none()
 
     def can_gather(self, run: FlowRun, approvers: Approvers) -> bool:
         """Whoever tries a draft answers for everyone."""

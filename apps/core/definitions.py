@@ -12,6 +12,10 @@ from pydantic_core import PydanticCustomError
 from apps.core.converters import NAME_PATTERN
 
 DEFAULT_NAMESPACE = "default"
+_OWN_SECRETS = (
+    *("SECRET_KEY", "DATABASE_URL", "REDIS_URL", "EMAIL_URL"),
+    *("OIDC_CLIENT_SECRET", "WORKPLACE_METRICS_TOKEN"),
+)
 
 
 def _check_name(name: str) -> str:
@@ -34,7 +38,7 @@ def _check_variable_name(text: str) -> str:
     # The text is not repeated, since the usual mistake is to paste the secret itself.
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,127}", text):
         raise ValueError("Give the name of an environment variable, and not its value")
-    if text.upper() in ("SECRET_KEY", "DATABASE_URL", "REDIS_URL", "EMAIL_URL"):
+    if text.upper() in _OWN_SECRETS:
         raise ValueError("This variable is the install's own secret, and is sent to no provider")
     return text
 

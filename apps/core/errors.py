@@ -21,6 +21,7 @@ class Refusal(Exception):
         super().__init__(str(message))
         self.code = code or self.code
         self.errors = errors or {}
+        self.headers: dict[str, str] = {}
 
 
 class Invalid(Refusal):
@@ -74,3 +75,8 @@ class TooLarge(Refusal):
 class TooFast(Refusal):
     status = 429
     code = "too_many_requests"
+
+
+class Unavailable(Refusal):
+    status = 503
+    code = "unavailable"

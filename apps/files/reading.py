@@ -1,5 +1,7 @@
 """Opens a stored file, for a browser or for the parser."""
 
+import asyncio
+from collections.abc import AsyncIterator
 from typing import IO
 
 from django.core.files.storage import default_storage
@@ -28,13 +30,25 @@ def text_of(file: File) -> str:
     return "".join(parts)
 
 
+class _Download(FileResponse):
+    block_size = 2**18
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        """Django would read all of a synchronous file into memory first."""
+        blocks = iter(self)
+        while block := await asyncio.to_thread(next, blocks, b""):
+            yield block
+
+
 def download(file: File) -> FileResponse:
     """Always saved and never shown, since a page or an SVG would run as our own site."""
     try:
         content = open_file(file)
-    except OSError:
+    except OSError as error:
+        if file.found_at is None and not isinstance(error, FileNotFoundError):
+            raise
         raise NotFound(_("Not found.")) from None
-    return FileResponse(
+    return _Download(
         content,
         as_attachment=True,
         filename=file.name,

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from django.db import connection
+from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import QuerySet, Sum
 
 from apps.core.terms import FILLER, words_of
@@ -35,6 +36,15 @@ def index_chunks(file: File, rows: Iterable[tuple[int, str]]) -> None:
         else:
             statement = "INSERT INTO files_terms (chunk_id, terms) VALUES (%s, %s::tsvector)"
             cursor.executemany(statement, [(pk, _vector(terms, keys)) for pk, terms in rows])
+
+
+def copy_index_from(sqlite: BaseDatabaseWrapper) -> None:
+    """Into PostgreSQL, once the chunks are there."""
+    with sqlite.cursor() as source, connection.cursor() as target:
+        source.execute("SELECT rowid, terms, keys FROM files_terms")
+        with target.copy("COPY files_terms (chunk_id, terms) FROM STDIN") as copy:
+            for pk, terms, keys in source:
+                copy.write_row([pk, _vector(terms, keys.split())])
 
 
 def _vector(terms: str, keys: list[str]) -> str:

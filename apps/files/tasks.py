@@ -1,12 +1,4 @@
-from celery import shared_task
+from apps.core.tasks import background_task
+from apps.files.actions.parsing import PARSE_TASK, parse_waiting
 
-from apps.core.process import release_database
-from apps.files.actions import parsing
-
-
-@shared_task(name=parsing.PARSE_TASK)
-def parse_waiting() -> None:
-    try:
-        parsing.parse_waiting()
-    finally:
-        release_database()
+background_task(PARSE_TASK, parse_waiting)

@@ -5,6 +5,7 @@ from threading import Event
 from typing import Protocol
 
 from django.core.files import File as Content
+from django.db.models import QuerySet
 from django.dispatch import Signal
 
 from apps.agents.calling.types import Brief, Listener, Utterance
@@ -47,6 +48,9 @@ class Host(Protocol):
 
     def caller(self, run: FlowRun, tool: ToolDefinition) -> str:
         """In whose name a tool is called. Raises a `Refusal` if this run may not call it."""
+
+    def earlier_runs(self, run: FlowRun) -> QuerySet[FlowRun]:
+        """Those of the requests before this one, whose calls it is not to repeat unasked."""
 
     def can_gather(self, run: FlowRun, approvers: Approvers) -> bool:
         """Whether enough of them are eligible."""

@@ -2,6 +2,7 @@ import uuid
 from functools import cached_property
 from typing import Any
 
+from django.conf import settings
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -111,6 +112,9 @@ class RunQuerySet(models.QuerySet["FlowRun"]):
         """Passes over finished runs, which never change."""
         return super(RunQuerySet, self.filter(finished_at=None)).update(**values)
 
+    def held(self) -> "RunQuerySet":
+        return self.filter(is_held=True)
+
 
 class FlowRun(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
@@ -120,6 +124,12 @@ class FlowRun(models.Model):
     retried = models.ForeignKey("self", models.CASCADE, null=True, related_name="+")
     # The name of the registered `Host` that this run works for.
     host = models.CharField(max_length=32)
+    # Whose share of the workers it takes.
+    owner = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", db_index=False
+    )
+    # It waits for one of its owner's other runs to leave a worker.
+    is_held = models.BooleanField(default=False)
     status = models.CharField(max_length=16, choices=RunStatus, default=RunStatus.PENDING)
     input = models.JSONField()
     # The key of `input` that says the same as its `prompt`.
@@ -151,6 +161,12 @@ class FlowRun(models.Model):
         indexes = [
             models.Index(
                 fields=["status_since"], condition=models.Q(status="pending"), name="queued_runs"
+            ),
+            models.Index(
+                fields=["owner"], condition=models.Q(lease__isnull=False), name="leased_runs"
+            ),
+            models.Index(
+                fields=["owner", "created_at"], condition=models.Q(is_held=True), name="held_runs"
             ),
         ]
         constraints = [
@@ -242,6 +258,7 @@ class CallStatus(models.TextChoices):
 
 
 UNSETTLED = [CallStatus.PLANNED, CallStatus.SENT]
+MAY_HAVE_WRITTEN = [CallStatus.SENT, CallStatus.COMPLETED, CallStatus.CONFIRMED]
 
 
 class ToolCall(models.Model):
@@ -256,6 +273,8 @@ class ToolCall(models.Model):
     tool = models.CharField(max_length=300)
     arguments = OrderedJSONField(null=True)
     status = models.CharField(max_length=16, choices=CallStatus, default=CallStatus.PLANNED)
+    # The approval rule under which it was last put to people. Their yes is worth only that rule.
+    asked_under = models.JSONField(null=True)
     is_approved = models.BooleanField(default=False)
     sends = models.PositiveIntegerField(default=0)
     result = OrderedJSONField(null=True)

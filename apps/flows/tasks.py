@@ -1,15 +1,7 @@
 import uuid
 
-from celery import shared_task
-
-from apps.core.process import release_database
-from apps.flows.actions import runs
+from apps.core.tasks import background_task
+from apps.flows.actions.runs import ADVANCE_TASK
 from apps.flows.engine.driver import drive
 
-
-@shared_task(name=runs.ADVANCE_TASK)
-def advance_run(run_id: str) -> None:
-    try:
-        drive(uuid.UUID(run_id))
-    finally:
-        release_database()
+background_task(ADVANCE_TASK, lambda run_id: drive(uuid.UUID(run_id)))

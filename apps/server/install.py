@@ -2,28 +2,71 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from urllib.parse import urlencode
 
 from django.conf import settings
 from django.core.files import locks
 from django.core.management import call_command
-from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
+from django.db import DatabaseError, connections, transaction
+from django.db.migrations.exceptions import InconsistentMigrationHistory
+from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
 from django.urls import reverse
 
 from apps.core.errors import Conflict
+from apps.core.process import release_database
 from apps.packs.actions.applying import load_demo
 from apps.workspaces.first_administrator import new_link_token
 
 
 def prepare_install() -> None:
-    # Commands that start together on a new install take turns.
+    with preparing():
+        migrate()
+        load_demo()
+
+
+@contextmanager
+def preparing() -> Iterator[None]:
+    """Commands that start together take turns."""
     with (settings.DATA_DIR / "prepare.lock").open("w") as lock:
         locks.lock(lock, locks.LOCK_EX)
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            call_command("migrate", interactive=False, verbosity=0)
-        load_demo()
+        yield
+
+
+def migrate(alias: str = "default") -> None:
+    """In one transaction: Django records a migration only after it has committed it."""
+    if not require_known_schema(alias):
+        return
+    try:
+        with connections[alias].constraint_checks_disabled(), transaction.atomic(alias):
+            # Tables that a plain `migrate` made, and was killed before recording, are taken over.
+            call_command(
+                "migrate", database=alias, fake_initial=True, interactive=False, verbosity=0
+            )
+    except (DatabaseError, InconsistentMigrationHistory) as error:
+        raise Conflict(
+            f"The database could not be migrated, and was left as it was: {error}\n"
+            "If an earlier migration was interrupted or it was edited by hand, restore a backup."
+        ) from error
+
+
+def require_known_schema(alias: str = "default") -> set[tuple[str, str]]:
+    """Returns the migrations that it still lacks."""
+    ours, applied = _migrations(), set(MigrationRecorder(connections[alias]).applied_migrations())
+    # Those of an app that is no longer in WORKPLACE_APPS do no harm.
+    if unknown := sorted(key for key in applied - ours if key[0] in {app for app, _ in ours}):
+        raise Conflict(
+            f"The database is newer than this release: it has migration {'.'.join(unknown[0])}. "
+            "Run the newer release, or restore a backup from before it.",
+            code="database_too_new",
+        )
+    return set(ours - applied)
+
+
+@cache
+def _migrations() -> frozenset[tuple[str, str]]:
+    return frozenset(MigrationLoader(None).disk_migrations)
 
 
 @contextmanager
@@ -35,9 +78,13 @@ def sole_server() -> Iterator[None]:
         yield
 
 
-def require_redis() -> None:
+def require_scaled_install() -> None:
+    """For the processes that start after `prepare`."""
     if not settings.REDIS_URL:
         raise Conflict("Separate processes need REDIS_URL. Without it, use `serve`.")
+    if require_known_schema():
+        raise Conflict("The database is older than this release. Run `prepare` first.")
+    release_database()
 
 
 def first_administrator_notice(origin: str) -> str:

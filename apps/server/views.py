@@ -1,8 +1,12 @@
 """Routes about the server as a whole."""
 
+from django.conf import settings
+from django.core.cache import cache
 from django.db import DatabaseError, connection
-from django.http import HttpRequest, HttpResponseBase, JsonResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
+from django.utils.crypto import constant_time_compare
 from django.views.decorators.http import require_safe
+from prometheus_client import CONTENT_TYPE_LATEST
 from rest_framework.permissions import AllowAny
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -10,6 +14,9 @@ from rest_framework.reverse import reverse
 from rest_framework.views import APIView
 
 from apps.core.api.problems import problem_response
+from apps.core.errors import Conflict
+from apps.server.install import require_known_schema
+from apps.server.metrics import exposition
 
 
 class ApiIndex(APIView):
@@ -39,3 +46,31 @@ def health(request: HttpRequest) -> JsonResponse:
     except DatabaseError:
         return problem_response(503, "database_unavailable", "The database does not answer.")
     return JsonResponse({"status": "ok"})
+
+
+@require_safe
+def readiness(request: HttpRequest) -> JsonResponse:
+    """Whether this process should be sent requests."""
+    try:
+        require_known_schema()
+    except DatabaseError:
+        return problem_response(503, "database_unavailable", "The database does not answer.")
+    except Conflict as refusal:
+        return problem_response(503, refusal.code, str(refusal))
+    try:
+        cache.get("ready")
+    except Exception:  # Each backend raises its own.
+        return problem_response(503, "redis_unavailable", "Redis does not answer.")
+    return JsonResponse({"status": "ready"})
+
+
+@require_safe
+def metrics(request: HttpRequest) -> HttpResponse:
+    if not settings.METRICS_TOKEN:
+        raise Http404
+    given = request.headers.get("Authorization", "")
+    if not constant_time_compare(given, f"Bearer {settings.METRICS_TOKEN}"):
+        refusal = problem_response(401, "not_authenticated", "Send WORKPLACE_METRICS_TOKEN.")
+        refusal["WWW-Authenticate"] = "Bearer"
+        return refusal
+    return HttpResponse(exposition(), CONTENT_TYPE_LATEST)

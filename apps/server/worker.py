@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Sequence
 from typing import NoReturn
 
 from celery import current_app
@@ -23,21 +24,23 @@ from apps.work.actions.mail import sweep_mail
 
 logger = logging.getLogger(__name__)
 
+QUEUES = ("runs", "parsing")
 SWEEP_SECONDS = 1
 SWEEPS_BETWEEN_FILE_SWEEPS = 10
 
 
-def start_worker(*, warm_up_after: float = 0) -> threading.Thread:
+def start_worker(queues: Sequence[str] = QUEUES, *, warm_up_after: float = 0) -> threading.Thread:
     """Celery gets a thread of its own, so that signals stay ours and runs are handed back."""
     controller = current_app.WorkController(
-        without_heartbeat=True, without_mingle=True, without_gossip=True
+        queues=list(queues), without_heartbeat=True, without_mingle=True, without_gossip=True
     )
     worker = threading.Thread(target=controller.start, name="celery", daemon=True)
     worker.start()
-    _start_beating("worker", worker)
-    warm_up = threading.Timer(warm_up_after, load_model_libraries)
-    warm_up.daemon = True
-    warm_up.start()
+    _start_beating("worker" if "runs" in queues else "parser", worker)
+    if "runs" in queues:
+        warm_up = threading.Timer(warm_up_after, load_model_libraries)
+        warm_up.daemon = True
+        warm_up.start()
     return worker
 
 

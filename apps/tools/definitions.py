@@ -66,11 +66,17 @@ class ToolDefinition(Definition):
 
     def no_laxer_than(self, published: "ToolDefinition") -> "ToolDefinition":
         """Tightening a tool acts at once. Loosening it takes a new publication."""
-        asking = self if self.requires_approval else published
+        named, now = published.approvers, self.approvers
+        if named and now:
+            stricter = {
+                "required": max(named.required, now.required),
+                "allow_requester": named.allow_requester and now.allow_requester,
+            }
+            named = named.model_copy(update=stricter)
         return self.model_copy(
             update={
-                "requires_approval": asking.requires_approval,
-                "approvers": asking.approvers or published.approvers,
+                "requires_approval": self.requires_approval or published.requires_approval,
+                "approvers": named or now,
                 "safe_to_repeat": self.safe_to_repeat and published.safe_to_repeat,
             }
         )

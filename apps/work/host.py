@@ -5,6 +5,7 @@ from threading import Event
 
 from django.core.files import File as Content
 from django.db import connection
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from apps.agents.calling.types import Abandoned, Brief, Listener, Utterance
@@ -48,6 +49,12 @@ class ConversationHost:
             message = _("The person who asked may no longer run work here, so no tool is called.")
             raise Forbidden(message, code="requester_removed")
         return starter.user.username
+
+    def earlier_runs(self, run: FlowRun) -> QuerySet[FlowRun]:
+        return FlowRun.objects.filter(
+            execution__interaction=run.execution.interaction_id,
+            execution__trigger__turn__lt=run.execution.trigger.turn,
+        )
 
     def can_gather(self, run: FlowRun, approvers: Approvers) -> bool:
         interaction = run.execution.interaction

@@ -1,12 +1,4 @@
-from celery import shared_task
+from apps.core.tasks import background_task
+from apps.work.actions.mail import SEND_TASK, send_due_mail
 
-from apps.core.process import release_database
-from apps.work.actions import mail
-
-
-@shared_task(name=mail.SEND_TASK)
-def send_due_mail() -> None:
-    try:
-        mail.send_due_mail()
-    finally:
-        release_database()
+background_task(SEND_TASK, send_due_mail)

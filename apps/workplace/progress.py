@@ -52,12 +52,17 @@ class Progress:
     def _fold(self) -> list[Milestone]:
         """A step's end takes the place of its start, and an answer that of its question."""
         folded: dict[object, Milestone] = {}
-        question = None
+        # Steps that asked a question on their way are listed after it.
+        question, interrupted = None, set[object]()
         for activity in self._activities:
             if activity.type in _STATES:
+                if question is None and activity.position in interrupted:
+                    interrupted.remove(activity.position)
+                    folded.pop(activity.position, None)
                 folded[activity.position] = Milestone(words_for(activity), _STATES[activity.type])
             elif activity.type == ActivityType.ACTION_REQUIRED:
                 folded.pop(question, None)
+                interrupted |= {key for key, step in folded.items() if step.state == "current"}
                 folded[question := activity.pk] = Milestone(activity.title, "needed")
             elif activity.type in _CLOSINGS:
                 folded[question or activity.pk] = Milestone(

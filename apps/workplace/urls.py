@@ -1,4 +1,5 @@
 from allauth.account import views as allauth
+from django.conf import settings
 from django.urls import include, path
 
 from apps.workplace.views import (
@@ -83,3 +84,5 @@ urlpatterns = [
     path("accounts/password/change/", allauth.password_change, name="account_change_password"),
     path("accounts/password/set/", allauth.password_set, name="account_set_password"),
 ]
+if settings.SOCIALACCOUNT_PROVIDERS:
+    urlpatterns.append(path("", include("apps.workplace.single_sign_on")))

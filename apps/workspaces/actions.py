@@ -16,7 +16,7 @@ from apps.core.errors import Conflict, Invalid
 from apps.core.resources import Change, upsert
 from apps.core.text import digest_of
 from apps.workspaces.definitions import WorkspaceDefinition
-from apps.workspaces.models import Invitation, Membership, Role, Workspace
+from apps.workspaces.models import ClaimedGroup, Invitation, Membership, Role, Workspace
 
 INVITATION_LIFETIME = timedelta(days=7)
 
@@ -71,6 +71,36 @@ def add_user(
     if not workspaces:
         join_default_workspace(user, role)
     return user
+
+
+def user_for_identity(username: str, email: str, *, email_is_verified: bool) -> User:
+    """For a first single sign-on: the account here that has the address, or a new one."""
+    if not User.objects.exists():
+        raise Conflict("Create the first administrator first, by the link that the server printed.")
+    if email and email_is_verified:
+        match list(User.objects.filter(email__iexact=email)[:2]):
+            case [user]:
+                return user
+    # Approvers are named by user name, so nobody is given another's, or one like it.
+    if User.objects.filter(username__iexact=username).exists():
+        raise Conflict(
+            f"An account named '{username}' exists already. If it is yours, an operator can "
+            "give it the address that your provider has verified."
+        )
+    return add_user(username, email=email)
+
+
+@transaction.atomic
+def follow_claimed_groups(user: User, names: Sequence[str]) -> None:
+    """Groups that an operator gave the user are left alone."""
+    claimed = ClaimedGroup.objects.filter(user=user)
+    if lapsed := list(claimed.exclude(group__name__in=names).values_list("group", flat=True)):
+        user.groups.remove(*lapsed)
+        claimed.filter(group__in=lapsed).delete()
+    held = set(user.groups.values_list("name", flat=True))
+    if fresh := [Group.objects.get_or_create(name=name)[0] for name in sorted(set(names) - held)]:
+        user.groups.add(*fresh)
+        ClaimedGroup.objects.bulk_create(ClaimedGroup(user=user, group=group) for group in fresh)
 
 
 def join_default_workspace(user: User, role: str = Role.MEMBER) -> None:

@@ -1,7 +1,7 @@
 import uuid
 
 from django.conf import settings
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Group, User
 from django.db import models
 from django.utils.translation import gettext as _
 
@@ -91,3 +91,13 @@ class Invitation(models.Model):
 
     def __str__(self) -> str:
         return f"Invitation {self.pk} to {self.workspace.name} as {self.role}"
+
+
+class ClaimedGroup(models.Model):
+    """A user is in this group on the identity provider's word, so it may take them out again."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    group = models.ForeignKey(Group, models.CASCADE, related_name="+")
+
+    def __str__(self) -> str:
+        return f"{self.user} in {self.group}"

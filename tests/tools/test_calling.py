@@ -186,10 +186,12 @@ def test_a_failed_call_is_retried_under_its_key(company, ann, ledger, counting):
 
 
 @pytest.mark.parametrize(
-    "ending", [step("failure", "no"), artifact("a.xlsx", "Not rows")], ids=["verdict", "artifact"]
+    ("tool", "ending"),
+    [("write", step("failure", "no")), ("read", artifact("a.xlsx", "Not rows"))],
+    ids=["verdict", "artifact"],
 )
-def test_no_retry_repeats_a_finished_write(company, ann, ledger, counting, ending):
-    entry = company.offer_flow(agent("a"), call(ledger, "write"), ending)
+def test_no_retry_repeats_a_finished_call(company, ann, ledger, counting, tool, ending):
+    entry = company.offer_flow(agent("a"), call(ledger, tool), ending)
     conversation = ann.start(entry, marker := unique())
     conversation.control("retry")
     assert (conversation.settle().task()["status"], len(counting.calls(marker))) == ("failed", 1)
@@ -254,10 +256,10 @@ def test_after_a_timeout_only_a_no_sends_it_again(company, ann, hasty, counting,
     assert (len(keys), len(set(keys))) == (sends, 1)
 
 
-def test_a_safe_call_is_tried_three_times_unasked(company, ann, hasty, counting):
+def test_a_safe_call_is_tried_three_times_before_anyone_is_asked(company, ann, hasty, counting):
     entry, once, always = company.offer_flow(call(hasty, "read")), unique(), unique()
     recovers = ann.start(entry, f"{once} HOLD", wait=False)
-    assert ann.start(entry, f"{always} HOLD ALWAYS").action["code"] == "tool_timeout"
+    assert ann.start(entry, f"{always} HOLD ALWAYS").action["fieldName"] == "confirmed"
     assert recovers.settle().task()["status"] == "completed"
     assert (len(counting.calls(once)), len(counting.calls(always))) == (2, 3)
 

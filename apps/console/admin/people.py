@@ -2,6 +2,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from allauth.account.models import EmailAddress
+from allauth.socialaccount.models import SocialAccount, SocialApp, SocialToken
 from django import forms
 from django.conf import settings
 from django.contrib import admin
@@ -20,7 +21,7 @@ from apps.workspaces import actions
 from apps.workspaces.actions import remove_membership, revoke_token, set_membership
 from apps.workspaces.models import Invitation, Membership
 
-admin.site.unregister([User, Group, AuthToken, EmailAddress])
+admin.site.unregister([User, Group, AuthToken, EmailAddress, SocialAccount, SocialApp, SocialToken])
 
 
 def _is_superuser(request: HttpRequest) -> bool:

@@ -69,7 +69,7 @@ class References(forms.MultipleChoiceField):
 class Lines(TextField):
     """A list, one item to a line."""
 
-    widget = forms.Textarea({"rows": 2})
+    widget = forms.Textarea({"rows": 4})
 
     def shown(self, items: list[Any]) -> str:
         return "\n".join(items)

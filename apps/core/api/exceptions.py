@@ -1,18 +1,26 @@
+import logging
 from typing import Any
 
+from django.db import InterfaceError, OperationalError
 from rest_framework import exceptions
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from apps.core.api.problems import problem
-from apps.core.errors import Forbidden, Invalid, NotFound, Refusal
+from apps.core.errors import Forbidden, Invalid, NotFound, Refusal, Unavailable
+
+logger = logging.getLogger(__name__)
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, exceptions.ValidationError):
         error = _as_refusal(error)
+    if isinstance(error, OperationalError | InterfaceError | OSError):
+        logger.warning("The database or the file store failed: %s", error)
+        error = Unavailable("The server cannot reach its storage. Try again in a moment.")
     if isinstance(error, Refusal):
-        return Response(problem(error.status, error.code, str(error), error.errors), error.status)
+        body = problem(error.status, error.code, str(error), error.errors)
+        return Response(body, error.status, headers=error.headers)
     response = exception_handler(error, context)
     if response is not None:
         status, detail = response.status_code, response.data["detail"]

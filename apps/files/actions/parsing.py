@@ -14,15 +14,17 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any, cast
 
-from celery import current_app
 from django.conf import settings
 from django.db import transaction
-from django.db.models.functions import Now
+from django.db.models import IntegerField
+from django.db.models.functions import Coalesce, Now
+from django.db.models.lookups import LessThanOrEqual
 from django.utils import timezone
 
 import apps
 from apps.core.process import release_database, stopping
 from apps.core.queries import RepeatedQuery
+from apps.core.tasks import send_on_commit
 from apps.files.catalogs import keeper_of
 from apps.files.models import Chunk, File, ParseStatus
 from apps.files.reading import open_file
@@ -49,7 +51,7 @@ def queue_parsing(file: File, **values: Any) -> None:
 
 
 def call_a_parser() -> None:
-    transaction.on_commit(lambda: current_app.send_task(PARSE_TASK), robust=True)
+    send_on_commit(PARSE_TASK)
 
 
 def sweep_parsing() -> None:
@@ -72,7 +74,9 @@ def parse_waiting() -> None:
     if not _parsers.acquire(blocking=False):
         return
     try:
-        while not stopping.is_set() and (file := _claim()):
+        served = 0
+        while not stopping.is_set() and (file := _claim(after=served)):
+            served = file.uploader_id or 0
             try:
                 _finish(file, *_parse(file))
             except _Superseded:
@@ -82,9 +86,13 @@ def parse_waiting() -> None:
 
 
 @transaction.atomic
-def _claim() -> File | None:
+def _claim(after: int) -> File | None:
+    """Uploaders take turns, so one person's heap does not keep another's one file waiting."""
     now = timezone.now()
-    due = File.objects.filter(parse_due_at__lte=now).order_by("catalog", "parse_due_at")
+    uploader = Coalesce("uploader", 0, output_field=IntegerField())
+    has_had_turn = LessThanOrEqual(uploader, after)
+    due = File.objects.filter(parse_due_at__lte=now)
+    due = due.order_by(has_had_turn.asc(), uploader, "catalog", "parse_due_at")
     if file := due.select_for_update(skip_locked=True).first():
         file.parse_status, file.parse_attempts = ParseStatus.PARSING, file.parse_attempts + 1
         file.parse_due_at = now + timedelta(seconds=settings.PARSE_SECONDS + 30)

@@ -2,11 +2,14 @@ import hashlib
 import mimetypes
 import re
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
+from typing import IO
 
 from django.conf import settings
 from django.core.files import File as Content
+from django.core.files import locks
 from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import Count, QuerySet, Sum
@@ -123,7 +126,22 @@ def discard_files(files: QuerySet[File]) -> None:
 
 
 def sweep_files() -> None:
-    for file in File.objects.filter(discard_at__lte=timezone.now())[:200]:
-        default_storage.delete(file.storage_key)
-        with transaction.atomic():
-            file.delete()
+    with _sweeping_lock() as lock:
+        if not locks.lock(lock, locks.LOCK_EX | locks.LOCK_NB):
+            return
+        for file in File.objects.filter(discard_at__lte=timezone.now())[:200]:
+            default_storage.delete(file.storage_key)
+            with transaction.atomic():
+                file.delete()
+
+
+@contextmanager
+def keeping_all_bytes() -> Iterator[None]:
+    """For a backup, which needs the bytes of every file that its snapshot has."""
+    with _sweeping_lock() as lock:
+        locks.lock(lock, locks.LOCK_SH)
+        yield
+
+
+def _sweeping_lock() -> IO[str]:
+    return (settings.DATA_DIR / "sweep.lock").open("w+")

@@ -8,8 +8,11 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.agents.calling.types import Abandoned
+from apps.audit.actions import audit, through
+from apps.audit.models import Door
 from apps.core.process import durable_transaction
-from apps.flows.models import UNSETTLED, CallStatus, FlowRun, ToolCall, ToolRound
+from apps.core.text import digest_of
+from apps.flows.models import MAY_HAVE_WRITTEN, UNSETTLED, CallStatus, FlowRun, ToolCall, ToolRound
 
 
 def _hold(run: FlowRun, lease: uuid.UUID) -> None:
@@ -35,16 +38,21 @@ def plan_call(run: FlowRun, lease: uuid.UUID, **values: Any) -> ToolCall:
     return ToolCall.objects.create(id=key, origin_id=run.origin_id, **values)
 
 
-def mark_sent(run: FlowRun, lease: uuid.UUID, call: ToolCall) -> bool:
+def mark_sent(run: FlowRun, lease: uuid.UUID, call: ToolCall, caller: str, is_safe: bool) -> bool:
     """Only after this may it be sent. False if the answer to an earlier send has just come."""
-    with durable_transaction():
+    with durable_transaction(), through(Door.WORKPLACE):
         _hold(run, lease)
         sent = {"status": CallStatus.SENT, "sends": call.sends + 1, "sent_at": timezone.now()}
-        return _update(call, **sent)
+        if (is_new := _update(call, **sent)) and not is_safe:
+            # The journal is deleted with its conversation. This stays.
+            digest = digest_of(json.dumps(call.arguments, sort_keys=True))
+            detail = f"For {caller}, as call {call.pk}. SHA-256 of the arguments: {digest}"
+            audit("tool called", call.tool, detail)
+        return is_new
 
 
 @transaction.atomic
-def give_up_call(run: FlowRun, lease: uuid.UUID, call: ToolCall, **values: Any) -> None:
+def change_call(run: FlowRun, lease: uuid.UUID, call: ToolCall, **values: Any) -> None:
     _hold(run, lease)
     _update(call, **values)
 
@@ -80,11 +88,7 @@ def take_decision(call_id: uuid.UUID, response: dict[str, Any]) -> None:
 def reopen_calls(retried: FlowRun) -> None:
     """A retry gives a tool step another try, under the same key, unless it may have written."""
     steps = retried.steps.filter(kind="tool", position__in=retried.to_redo).values("position")
-    for call in ToolCall.objects.filter(origin=retried.origin_id, position__in=steps):
-        pin = retried.flow_version.pinned_tools[call.tool]
-        if call.status not in (CallStatus.COMPLETED, CallStatus.CONFIRMED) or (
-            pin.rules.safe_to_repeat
-        ):
-            call.status, call.result = CallStatus.PLANNED, None
-            call.error_code = call.error_message = call.error_cause = ""
-            call.save()
+    calls = ToolCall.objects.filter(origin=retried.origin_id, position__in=steps)
+    calls.exclude(status__in=MAY_HAVE_WRITTEN).update(
+        status=CallStatus.PLANNED, result=None, error_code="", error_message="", error_cause=""
+    )

@@ -9,12 +9,11 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from celery import current_app
-from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from apps.core.errors import Invalid
+from apps.core.tasks import send_on_commit
 from apps.flows.actions import journal
 from apps.flows.engine.graph import is_opening
 from apps.flows.engine.inputs import input_mismatch
@@ -44,6 +43,7 @@ def create_run(
     run_input: dict[str, Any],
     *,
     host: str,
+    owner_id: int | None = None,
     primary_field: str = "",
     parent: FlowRun | None = None,
     as_retry: bool = False,
@@ -54,6 +54,7 @@ def create_run(
         input=run_input,
         primary_field=primary_field,
         host=host,
+        owner_id=owner_id,
         parent=parent,
         retried_id=parent.origin_id if parent and as_retry else None,
         carried_answers=_opening_answers(parent, version) if parent else {},
@@ -121,7 +122,9 @@ def _too_few(approvers: Approvers) -> Ending:
 
 def pause_run(run: FlowRun) -> None:
     """A step in progress is finished and kept. No other begins."""
-    change_run(run, status=RunStatus.PAUSED, due_at=run.due_at if run.lease else None)
+    change_run(
+        run, status=RunStatus.PAUSED, is_held=False, due_at=run.due_at if run.lease else None
+    )
 
 
 def resume_run(run: FlowRun) -> None:
@@ -161,6 +164,7 @@ def settle_run(run: FlowRun, steps: list[RunStep], stop: Stop, **news: Any) -> N
     else:
         values = {"status": RunStatus.PENDING, "due_at": now + REQUEUE_AFTER}
         enqueue(run)
+    values["is_held"] = False
     values["awaited_call"] = stop.call_id if isinstance(stop, Question) else None
     change_run(run, steps=steps, stop=stop, lease=None, lapsed_leases=0, **news, **values)
 
@@ -190,4 +194,4 @@ def change_run(
 
 
 def enqueue(run: FlowRun) -> None:
-    transaction.on_commit(lambda: current_app.send_task(ADVANCE_TASK, [str(run.pk)]), robust=True)
+    send_on_commit(ADVANCE_TASK, str(run.pk))

@@ -9,7 +9,8 @@ from datetime import datetime, timedelta
 from functools import cache
 
 from django.conf import settings
-from django.db import DatabaseError, transaction
+from django.contrib.auth.models import User
+from django.db import DatabaseError, connection, transaction
 from django.db.models.functions import Now
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -23,6 +24,8 @@ from apps.flows.models import WORKING, FlowRun, Heartbeat, RunStatus, RunStep
 logger = logging.getLogger(__name__)
 
 MAX_LAPSED_LEASES = 10
+# A held run is looked at again after this, in case the worker that would release it was lost.
+HELD_AT_MOST = timedelta(seconds=30)
 BEAT_SECONDS = 10
 SILENT_AFTER = timedelta(seconds=3 * BEAT_SECONDS)
 
@@ -36,8 +39,33 @@ def claim_run(run: FlowRun, lease: uuid.UUID) -> bool:
     """False if the run needs no worker or has one, which is how a repeated message ends."""
     if not _lock(run) or run.status not in WORKING or run.lease is not None:
         return False
-    change_run(run, status=RunStatus.RUNNING, lease=lease, due_at=_lease_end())
+    if run.owner_id and _runs_at_work(run.owner_id) >= settings.RUNS_PER_USER:
+        change_run(run, is_held=True, due_at=timezone.now() + HELD_AT_MOST)
+        return False
+    change_run(run, status=RunStatus.RUNNING, lease=lease, is_held=False, due_at=_lease_end())
     return True
+
+
+def _runs_at_work(owner_id: int) -> int:
+    _lock_share(owner_id)
+    return FlowRun.objects.filter(owner=owner_id, lease__isnull=False).count()
+
+
+def _lock_share(owner_id: int) -> None:
+    if connection.features.has_select_for_update:
+        list(User.objects.select_for_update(no_key=True).filter(pk=owner_id).values("pk"))
+
+
+@transaction.atomic
+def release_held_run(owner_id: int) -> None:
+    """For when one of the owner's runs has left its worker."""
+    _lock_share(owner_id)
+    held = FlowRun.objects.held().filter(owner=owner_id).order_by("created_at").only("pk")
+    # Skipping, since elsewhere a run is locked before its owner.
+    if run := held.select_for_update(skip_locked=True).first():
+        again = timezone.now() + REQUEUE_AFTER
+        FlowRun.objects.filter(pk=run.pk).update(is_held=False, due_at=again)
+        enqueue(run)
 
 
 @transaction.atomic
@@ -150,7 +178,7 @@ def _holds(run: FlowRun, lease: uuid.UUID) -> bool:
 def _lock(run: FlowRun) -> bool:
     """Lock the run and bring `run` up to date. False if it has been deleted."""
     host_of(run).lock(run)
-    changing = ["status", "status_since", "lease", "due_at", "lapsed_leases"]
+    changing = ["status", "status_since", "lease", "due_at", "lapsed_leases", "is_held"]
     current = list(FlowRun.objects.select_for_update().filter(pk=run.pk).values(*changing))
     for values in current:
         vars(run).update(values)

@@ -3,11 +3,13 @@
 import logging
 import uuid
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextvars import copy_context
 
 from django.db import InterfaceError, OperationalError, connection
 from django.utils import timezone
 
 from apps.agents.calling.types import Abandoned
+from apps.core.logs import correlating
 from apps.core.process import stopping
 from apps.flows.actions import working
 from apps.flows.engine.jobs import perform
@@ -25,7 +27,7 @@ def drive(run_id: uuid.UUID) -> None:
     lease = Lease()
     if run is None or stopping.is_set() or not working.claim_run(run, lease.token):
         return
-    with keeper.holding(lease):
+    with keeper.holding(lease), correlating(run=run.pk):
         try:
             _work(run, lease)
         except Abandoned:
@@ -36,6 +38,8 @@ def drive(run_id: uuid.UUID) -> None:
         except Exception as error:
             logger.exception("Run %s met an unexpected error.", run.pk)
             working.give_up(run, lease.token, type(error).__name__)
+    if run.owner_id:
+        working.release_held_run(run.owner_id)
 
 
 def _work(run: FlowRun, lease: Lease) -> None:
@@ -73,7 +77,7 @@ def _do_jobs(run: FlowRun, lease: Lease, walk: Walk, jobs: dict[int, Move]) -> Q
 
     questions = {}
     with ThreadPoolExecutor(len(jobs), "participant") as threads:
-        positions = {threads.submit(in_own_thread, at): at for at in jobs}
+        positions = {threads.submit(copy_context().run, in_own_thread, at): at for at in jobs}
         try:
             for finished in as_completed(positions):
                 if isinstance(outcome := finished.result(), Question):

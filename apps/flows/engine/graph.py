@@ -185,13 +185,19 @@ class GraphProgram:
             step.timeout,
             step.approvers,
         )
-        # What others decided was for that request, and not for whatever follows it.
-        carried = None if step.approvers else self._run.carried_answers.get(step.name)
+        carried = self._carried_answer(step)
         if not carried or self._visits[step.name] > 1 or not is_opening(self._done):
             return question
         # An approval is of what was put to the person, and of nothing else.
         is_stale = step.kind == "approval" and carried["input"] != question.text
         return question if is_stale else Computation(*move, lambda: carried)
+
+    def _carried_answer(self, step: types.AskStep) -> Outcome | None:
+        """What others decided, and leave to act, were for that request and not for the next."""
+        answer: Outcome | None = self._run.carried_answers.get(step.name)
+        is_consent = answer is not None and step.kind in _FIXED_FIELD_NAMES
+        is_spent = step.approvers or (is_consent and self._run.flow_version.pinned_tools)
+        return None if is_spent else answer
 
 
 def is_opening(steps: list[RunStep]) -> bool:

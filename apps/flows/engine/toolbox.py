@@ -19,7 +19,7 @@ from apps.flows.actions import journal
 from apps.flows.engine.moves import Move, Question, Waiting
 from apps.flows.hosts import host_of
 from apps.flows.leases import Lease
-from apps.flows.models import UNSETTLED, CallStatus, FlowRun, ToolCall, ToolPin
+from apps.flows.models import MAY_HAVE_WRITTEN, UNSETTLED, CallStatus, FlowRun, ToolCall, ToolPin
 from apps.tools.actions import record_offers
 from apps.tools.models import Offer, Tool, ToolProvider
 from apps.tools.outcomes import Answer, NoAnswer, Unreachable
@@ -70,7 +70,10 @@ class Toolbox:
             try:
                 self._advance(call, call.sends - earlier_sends)
             except Refusal as refusal:
-                journal.give_up_call(
+                if call.status == CallStatus.SENT:
+                    # It cannot be sent again, and to call it failed would be a guess.
+                    raise Waiting(self._whether_it_happened(call, self._pin(call))) from refusal
+                journal.change_call(
                     run,
                     self._lease.token,
                     call,
@@ -84,16 +87,16 @@ class Toolbox:
 
     def _advance(self, call: ToolCall, tries: int) -> None:
         pin = self._pin(call)
-        if call.status == CallStatus.SENT and not pin.rules.safe_to_repeat:
+        may_try_again = pin.rules.safe_to_repeat and tries < SAFE_TRIES
+        if call.status == CallStatus.SENT and not may_try_again:
             raise Waiting(self._whether_it_happened(call, pin))
-        if tries == SAFE_TRIES:
-            cause = f"Tool '{call.tool}' gave no answer {tries} times."
-            raise _NotMade("tool_timeout", _("%s did not answer. Try again.") % pin.name, cause)
         tool, _caller = self._allowed(call, pin)
         connection = self._connection_to(tool)
         # Again, since connecting takes a while and switching a tool off acts at once.
         tool, caller = self._allowed(call, pin := self._pin(call))
-        if not journal.mark_sent(self._run, self._lease.token, call):
+        if not journal.mark_sent(
+            self._run, self._lease.token, call, caller, pin.rules.safe_to_repeat
+        ):
             return
         release_database()
         meta = {"idempotencyKey": str(call.pk), "requestedBy": caller}
@@ -125,11 +128,36 @@ class Toolbox:
         if not call.sends and made.count() >= MAX_CALLS_PER_RUN:
             message = _("One request may make at most %d tool calls.") % MAX_CALLS_PER_RUN
             raise _NotMade("too_many_calls", message)
-        if rules.requires_approval and not call.is_approved:
-            # One that was sent before approval was required is first settled like any other.
-            ask = self._whether_it_happened if call.status == CallStatus.SENT else self._approval
-            raise Waiting(ask(call, pin))
+        self._require_consent(call, pin)
         return tool, caller
+
+    def _require_consent(self, call: ToolCall, pin: ToolPin) -> None:
+        rules = pin.rules
+        rule = rules.model_dump(mode="json", include={"requires_approval", "approvers"})
+        if call.is_approved and call.asked_under == rule:
+            return
+        is_repeat = not rules.safe_to_repeat and self._was_made_before(call)
+        if not (rules.requires_approval or is_repeat):
+            return
+        if call.status == CallStatus.SENT:
+            raise Waiting(self._whether_it_happened(call, pin))
+        journal.change_call(self._run, self._lease.token, call, asked_under=rule, is_approved=False)
+        prompt = _("Allow %s, with exactly these values?")
+        if is_repeat:
+            prompt = _(
+                "%s was already sent with exactly these values, for an earlier request in this "
+                "conversation. Allow it a second time?"
+            )
+        raise Waiting(
+            self._question(call, "approval", prompt % _title(pin), "approved", rules.approvers)
+        )
+
+    def _was_made_before(self, call: ToolCall) -> bool:
+        earlier = host_of(self._run).earlier_runs(self._run)
+        made = ToolCall.objects.filter(
+            origin__in=earlier, tool=call.tool, status__in=MAY_HAVE_WRITTEN
+        )
+        return call.arguments in made.values_list("arguments", flat=True)
 
     def _connection_to(self, tool: Tool) -> "Connection":
         """One that has just answered, so that a dead one is not taken for an unknown outcome."""
@@ -155,10 +183,6 @@ class Toolbox:
                 del self._connections[address]
         fresh = self._connections[address] = Connection(provider.spec.mcp)
         return fresh, fresh.offers()
-
-    def _approval(self, call: ToolCall, pin: ToolPin) -> Question:
-        prompt = _("Allow %s, with exactly these values?") % _title(pin)
-        return self._question(call, "approval", prompt, "approved", pin.rules.approvers)
 
     def _whether_it_happened(self, call: ToolCall, pin: ToolPin) -> Question:
         prompt = _(

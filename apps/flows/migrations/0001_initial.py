@@ -2,6 +2,7 @@ import apps.core.data
 import django.db.models.deletion
 import django.utils.timezone
 import uuid
+from django.conf import settings
 from django.db import migrations, models
 
 
@@ -12,6 +13,7 @@ class Migration(migrations.Migration):
     dependencies = [
         ('agents', '0001_initial'),
         ('tools', '0001_initial'),
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
@@ -49,6 +51,7 @@ class Migration(migrations.Migration):
             fields=[
                 ('id', models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ('host', models.CharField(max_length=32)),
+                ('is_held', models.BooleanField(default=False)),
                 ('status', models.CharField(choices=[('pending', 'Pending'), ('running', 'Running'), ('waiting', 'Waiting'), ('paused', 'Paused'), ('completed', 'Completed'), ('failed', 'Failed'), ('cancelled', 'Cancelled')], default='pending', max_length=16)),
                 ('input', models.JSONField()),
                 ('primary_field', models.CharField(blank=True, max_length=128)),
@@ -65,6 +68,7 @@ class Migration(migrations.Migration):
                 ('created_at', models.DateTimeField(auto_now_add=True, db_index=True)),
                 ('status_since', models.DateTimeField(default=django.utils.timezone.now)),
                 ('finished_at', models.DateTimeField(null=True)),
+                ('owner', models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
                 ('parent', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='children', to='flows.flowrun')),
                 ('retried', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='flows.flowrun')),
                 ('flow_version', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='runs', to='flows.flowversion')),
@@ -139,6 +143,7 @@ class Migration(migrations.Migration):
                 ('tool', models.CharField(max_length=300)),
                 ('arguments', apps.core.data.OrderedJSONField(null=True)),
                 ('status', models.CharField(choices=[('planned', 'Not sent'), ('sent', 'Sent, with no answer'), ('completed', 'Done'), ('confirmed', "Done, by the requester's word"), ('failed', 'Failed'), ('declined', 'Declined'), ('refused', 'Not made')], default='planned', max_length=16)),
+                ('asked_under', models.JSONField(null=True)),
                 ('is_approved', models.BooleanField(default=False)),
                 ('sends', models.PositiveIntegerField(default=0)),
                 ('result', apps.core.data.OrderedJSONField(null=True)),
@@ -180,6 +185,14 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='flowrun',
             index=models.Index(condition=models.Q(('status', 'pending')), fields=['status_since'], name='queued_runs'),
+        ),
+        migrations.AddIndex(
+            model_name='flowrun',
+            index=models.Index(condition=models.Q(('lease__isnull', False)), fields=['owner'], name='leased_runs'),
+        ),
+        migrations.AddIndex(
+            model_name='flowrun',
+            index=models.Index(condition=models.Q(('is_held', True)), fields=['owner', 'created_at'], name='held_runs'),
         ),
         migrations.AddConstraint(
             model_name='flowrun',

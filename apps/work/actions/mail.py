@@ -6,7 +6,6 @@ import threading
 from datetime import timedelta
 from functools import cache
 
-from celery import current_app
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.mail import EmailMessage
@@ -19,6 +18,7 @@ from django.utils.translation import gettext as _
 
 from apps.core.process import release_database, stopping
 from apps.core.queries import RepeatedQuery
+from apps.core.tasks import send_on_commit
 from apps.work.models import Mail, MailOptOut, Notification, NotificationKind, PendingAction
 from apps.workspaces.models import Membership
 
@@ -70,7 +70,7 @@ def choose_mail(user: User, *, wanted: bool) -> None:
 
 def sweep_mail() -> None:
     if settings.SENDS_MAIL and _any_due().rows():
-        transaction.on_commit(lambda: current_app.send_task(SEND_TASK), robust=True)
+        send_on_commit(SEND_TASK)
 
 
 @cache

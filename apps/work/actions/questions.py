@@ -9,6 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from apps.audit.actions import audit
 from apps.core.errors import Conflict, Forbidden, Invalid, NotFound
 from apps.core.text import digest_of
 from apps.entries.definitions import MAX_TEXT_CHARACTERS
@@ -156,6 +157,11 @@ def _record(member: Membership, question: PendingAction, values: object) -> Mess
         attachments=attach(interaction, [answer.file] if answer.file else []),
     )
     response = {"value": answer.value, "comment": answer.comment, "by": name}
+    if named or question.call_id:
+        # The question is deleted with its conversation. This stays.
+        about = f"Call {question.call_id}" if question.call_id else f"Question {question.pk}"
+        verdict = f"{question.kind} {'declined' if answer.value is False else 'given'}"
+        audit(verdict, about, f"By {name}. SHA-256 of what was asked: {question.digest}")
     if named:
         _note_decision(member, question, answer)
         if answer.value is not False:

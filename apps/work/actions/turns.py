@@ -58,7 +58,13 @@ def start_turn(
         interaction.entry_version, interaction.field_values, follow_up
     )
     run = create_run(
-        flow, run_input, host=HOST, primary_field=primary, parent=parent, as_retry=as_retry
+        flow,
+        run_input,
+        host=HOST,
+        owner_id=interaction.starter_id,
+        primary_field=primary,
+        parent=parent,
+        as_retry=as_retry,
     )
     reading: dict[str, Any]
     if as_retry and parent:

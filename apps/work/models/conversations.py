@@ -213,4 +213,6 @@ class Execution(models.Model):
 
     @property
     def may_be_retried(self) -> bool:
-        return self.run.status in (RunStatus.FAILED, RunStatus.CANCELLED)
+        # That call was made and is not made again, so a retry would end the same way.
+        is_final = self.run.error_code == "result_too_large"
+        return self.run.status in (RunStatus.FAILED, RunStatus.CANCELLED) and not is_final

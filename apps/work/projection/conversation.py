@@ -1,11 +1,13 @@
 """A run's changes as messages, questions and the conversation's status."""
 
+import logging
 import uuid
 from typing import Any
 
 from django.db import transaction
 from django.utils.translation import gettext as _
 
+from apps.core.logs import written_ids
 from apps.core.readable import literal, readable
 from apps.flows.engine.moves import Question
 from apps.flows.hosts import RunChange
@@ -24,6 +26,8 @@ from apps.work.models import (
 from apps.work.projection import questions
 from apps.work.projection.task import TaskProjection, participant_name
 from apps.work.projection.usage import count_usage
+
+logger = logging.getLogger(__name__)
 
 _STATUSES = {
     RunStatus.WAITING: InteractionStatus.WAITING,
@@ -68,6 +72,8 @@ class _Projection:
         elif run.is_finished:
             self._end()
         task.finish()
+        if change.status_before is None or run.is_finished:
+            self._log()
         tokens = sum(step.input_tokens + step.output_tokens for step in change.steps)
         count_usage(interaction, tasks=int(task.is_new), tokens=tokens)
         if (change.status_before, run.status) == (RunStatus.PENDING, RunStatus.RUNNING):
@@ -81,6 +87,20 @@ class _Projection:
             )
         else:
             save_activity(interaction)
+
+    def _log(self) -> None:
+        """The line that leads from a request, or a run, to everything else that it concerns."""
+        run, interaction, task = self._run, self._interaction, self._interaction.task_or_none
+        ids = written_ids(
+            workspace=interaction.workspace_id,
+            interaction=interaction.pk,
+            message=self._execution.trigger_id,
+            task=task and task.pk,
+            run=run.pk,
+            parent=run.parent_id,
+        )
+        event = run.status if run.is_finished else "began"
+        transaction.on_commit(lambda: logger.info("Run %s:%s", event, ids))
 
     def _take(self, step: RunStep) -> None:
         if step.kind == "ask" and step.had_effect:
@@ -131,7 +151,7 @@ class _Projection:
     def _ask(self, asked: Question) -> None:
         question = questions.open_question(self._execution, self._run, asked)
         shown = "" if self._was_just_said(asked.details) else question.description
-        self._say(f"{shown}\n\n{asked.prompt}".strip(), question=question)
+        self._say(f"{shown}\n\n{question.title}".strip(), question=question)
         questions.put_to_people(question)
 
     def _end(self) -> None:

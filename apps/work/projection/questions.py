@@ -4,8 +4,11 @@ from typing import Any
 
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.text import Truncator
+from django.utils.translation import gettext as _
 
-from apps.core.readable import readable
+from apps.core.data import written
+from apps.core.readable import literal, readable
 from apps.files.models import File
 from apps.flows.engine.moves import Question
 from apps.flows.models import FlowRun
@@ -14,6 +17,7 @@ from apps.work.actions.notifications import mark_read, notify
 from apps.work.events import announce_question
 from apps.work.models import (
     Artifact,
+    Assignee,
     Execution,
     Interaction,
     Notification,
@@ -27,11 +31,12 @@ from apps.work.models import (
 def open_question(execution: Execution, run: FlowRun, asked: Question) -> PendingAction:
     interaction, file_ids = execution.interaction, list[str]()
     details = _with_file_names(asked.details, file_ids)
+    title = "\n\n".join([*_earlier_refusals(execution, run, asked), asked.prompt])
     assert run.due_at
     question = interaction.open_question = interaction.questions.create(
         execution=execution,
         kind=asked.asks_for,
-        title=asked.prompt,
+        title=title,
         description="" if details in (None, "") else readable(details),
         field_name=asked.field_name,
         options=[option.as_json() for option in asked.options],
@@ -41,6 +46,20 @@ def open_question(execution: Execution, run: FlowRun, asked: Question) -> Pendin
         expires_at=run.due_at,
     )
     return question
+
+
+def _earlier_refusals(execution: Execution, run: FlowRun, asked: Question) -> list[str]:
+    """So that retrying is no way to get past one approver by asking the others afresh."""
+    if not (asked.approvers and run.retried_id):
+        return []
+    refusals = Assignee.objects.filter(
+        question__execution__trigger=execution.trigger_id, agreed=False
+    ).order_by("-decided_at")
+    return [
+        _("%s declined an earlier try of this request.") % literal(one.username)
+        + f" {literal(Truncator(' '.join(one.comment.split())).chars(500))}".rstrip()
+        for one in refusals[:5]
+    ]
 
 
 def _with_file_names(details: Any, file_ids: list[str]) -> Any:
@@ -94,12 +113,19 @@ def close_question(interaction: Interaction, status: QuestionStatus) -> None:
     mark_read(Notification.objects.filter(question=question))
 
 
-def approvers_of_result(run: FlowRun) -> str:
-    """Blank unless the run's last approval was granted, and nothing was written after it."""
-    graph = run.flow_version.spec.graph
-    for step in run.steps.filter(kind__in=["ask", "agent"]).defer("input").order_by("-position"):
+def approvers_of_result(run: FlowRun) -> str | None:
+    """Blank unless the run's last approval was granted, and nothing was written after it.
+
+    None where a tool acted on the approval, and the result is about that and not the draft.
+    """
+    graph, has_acted = run.flow_version.spec.graph, False
+    for step in run.steps.filter(kind__in=["ask", "agent", "tool"]).order_by("-position"):
         asked = getattr(graph and graph.by_name[step.name], "kind", "")
-        if asked != QuestionKind.CONFIRMATION:
-            granted = asked == QuestionKind.APPROVAL and step.event == "completed"
-            return step.output["by"] if granted else ""
+        if step.kind == "tool":
+            has_acted = True
+        elif asked == QuestionKind.APPROVAL and step.event == "completed":
+            is_draft = step.input.startswith(f"{written(run.output).strip()}\n\n")
+            return step.output["by"] if is_draft or not has_acted else None
+        elif asked != QuestionKind.CONFIRMATION:
+            return ""
     return ""

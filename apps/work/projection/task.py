@@ -59,8 +59,13 @@ class TaskProjection:
             self._add(ActivityType.TASK_RESUMED)
 
     def _is_due(self) -> bool:
-        """Opening questions come before the Task, and declining one leaves none."""
-        has_work = self._run.status not in (RunStatus.WAITING, RunStatus.CANCELLED)
+        """The requester's opening questions come before the Task, and declining one leaves none."""
+        stop = self._change.stop
+        is_with_others = isinstance(stop, Question) and stop.approvers is not None
+        has_work = is_with_others or self._run.status not in (
+            RunStatus.WAITING,
+            RunStatus.CANCELLED,
+        )
         return has_work and self._interaction.entry_version.spec.behavior.makes_task
 
     @property

@@ -10,7 +10,10 @@ from apps.core.errors import Refusal
 
 
 def refused(request: HttpRequest, refusal: Refusal) -> HttpResponse:
-    return _failure(request, refusal.status, refusal.code, _("That did not work"), str(refusal))
+    response = _failure(request, refusal.status, refusal.code, _("That did not work"), str(refusal))
+    for name, value in refusal.headers.items():
+        response[name] = value
+    return response
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:

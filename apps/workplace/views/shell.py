@@ -19,6 +19,7 @@ from apps.work.models import Interaction
 from apps.workplace.sidebar import Place, rows_of, sidebar_of
 from apps.workplace.views.errors import refused
 from apps.workspaces.models import Membership
+from apps.workspaces.rates import count_request
 
 View = Callable[..., HttpResponse]
 
@@ -40,6 +41,7 @@ def member_view(view: View) -> View:
             return redirect_to_login(request.get_full_path())
         member = get_object_or_404(Membership.objects.of(request.user), workspace__name=workspace)
         try:
+            count_request(member.user_id)
             return view(request, member, **arguments)
         except Refusal as refusal:
             return refused(request, refusal)

@@ -1,7 +1,7 @@
 from typing import Any
 
 from apps.core.commands import ProductCommand
-from apps.server.install import require_redis
+from apps.server.install import require_scaled_install
 from apps.server.worker import stop_on_signals, sweep_until_stopped
 
 
@@ -10,6 +10,6 @@ class Command(ProductCommand):
     prepares_install = False
 
     def handle(self, *args: Any, **options: Any) -> None:
-        require_redis()
+        require_scaled_install()
         stop_on_signals()
         sweep_until_stopped()

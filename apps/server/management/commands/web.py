@@ -8,7 +8,7 @@ from apps.agents.choice import default_model
 from apps.core.commands import ProductCommand
 from apps.core.process import release_database
 from apps.server.http import listen, serve_http
-from apps.server.install import first_administrator_notice, require_redis
+from apps.server.install import first_administrator_notice, require_scaled_install
 from apps.server.worker import hand_back_and_exit
 
 
@@ -21,7 +21,7 @@ class Command(ProductCommand):
         parser.add_argument("--port", type=int, default=8000)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        require_redis()
+        require_scaled_install()
         listener = listen(options["host"], options["port"])
         greeting = self.greeting(listener)
         serve_http(listener, on_ready=lambda: self.say(greeting))

@@ -1,23 +1,28 @@
 from typing import Any
 
+from django.core.management import CommandParser
+
 from apps.agents.choice import default_model
 from apps.core.commands import ProductCommand
 from apps.core.process import release_database, stopping
-from apps.server.install import require_redis
-from apps.server.worker import hand_back_and_exit, start_worker, stop_on_signals
+from apps.server.install import require_scaled_install
+from apps.server.worker import QUEUES, hand_back_and_exit, start_worker, stop_on_signals
 
 
 class Command(ProductCommand):
-    help = "Run Flows, as one process of a scaled install."
+    help = "Run Flows and read files, as one process of a scaled install."
     prepares_install = False
 
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--queue", choices=QUEUES, help="Take work from this queue alone.")
+
     def handle(self, *args: Any, **options: Any) -> None:
-        require_redis()
+        require_scaled_install()
         self.stdout.write(f"The worker is starting. The default model is {default_model().label}.")
         self.stdout.flush()
         release_database()
         stop_on_signals()
-        worker = start_worker()
+        worker = start_worker([options["queue"]] if options["queue"] else QUEUES)
         while worker.is_alive() and not stopping.wait(0.5):
             pass
         hand_back_and_exit(0 if stopping.is_set() else 1)

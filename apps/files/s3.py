@@ -1,0 +1,39 @@
+"""S3, whose failures are `OSError`s like a directory's."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from boto3.exceptions import Boto3Error
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+from storages.backends.s3 import S3Storage
+
+
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    try:
+        yield
+    except (Boto3Error, BotoCoreError, ClientError) as error:
+        raise OSError(f"S3: {error}") from error
+
+
+class Bucket(S3Storage):
+    client_config = Config(connect_timeout=5, read_timeout=30, retries={"max_attempts": 2})
+    # Past this a download is spooled to disk.
+    max_memory_size = 2**20
+
+    @_as_os_error()
+    def _open(self, name: str, mode: str = "rb") -> Any:
+        opened = super()._open(name, mode)
+        # Fetched now, since the library would wait for the first read.
+        opened.seek(0)
+        return opened
+
+    @_as_os_error()
+    def _save(self, name: str, content: Any) -> Any:
+        return super()._save(name, content)
+
+    @_as_os_error()
+    def delete(self, name: str) -> None:
+        super().delete(name)

@@ -1,0 +1,23 @@
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandError, CommandParser
+
+from apps.core.commands import ProductCommand
+from apps.server.backups import back_up
+
+
+class Command(ProductCommand):
+    help = "Write a consistent copy of an embedded install, which may be running."
+    prepares_install = False
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", type=Path)
+
+    def handle(self, *args: Any, file: Path, **options: Any) -> None:
+        try:
+            warnings = back_up(file)
+        except OSError as error:
+            raise CommandError(f"Cannot write {file}: {error.strerror or error}") from error
+        done = f"Wrote {file}. It holds everyone's conversations and files, so keep it private."
+        self.stdout.write("\n".join([done, *warnings]))

@@ -1,0 +1,36 @@
+import re
+import time
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from django.http import HttpResponse
+from prometheus_client import Histogram
+
+from apps.core.logs import correlating
+
+REQUEST_SECONDS = Histogram(
+    "workplace_request_seconds",
+    "Time to answer, in this web process.",
+    ["area", "status"],
+    buckets=[0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60],
+    registry=None,
+)
+_AREAS = ("api", "console", "static", "w")
+
+
+def observe(get_response: Callable[[Any], HttpResponse]) -> Callable[[Any], HttpResponse]:
+    """Times each request, and gives it an id: the proxy's, if that sent one."""
+
+    def middleware(request: Any) -> HttpResponse:
+        given, began = request.META.get("HTTP_X_REQUEST_ID", ""), time.perf_counter()
+        request.id = given if re.fullmatch(r"[A-Za-z0-9-]{8,64}", given) else uuid.uuid4().hex
+        with correlating(request=request.id):
+            response = get_response(request)
+        response["X-Request-ID"] = request.id
+        area = request.path_info.split("/")[1]
+        labels = (area if area in _AREAS else "other", f"{response.status_code // 100}xx")
+        REQUEST_SECONDS.labels(*labels).observe(time.perf_counter() - began)
+        return response
+
+    return middleware

@@ -1,0 +1,33 @@
+"""How many requests one person may make in a minute, by all their pages and tokens together."""
+
+import time
+from typing import Any
+
+from django.conf import settings
+from django.core.cache import cache
+from django.utils.translation import gettext as _
+from rest_framework.throttling import BaseThrottle
+
+from apps.core.errors import TooFast
+
+
+def count_request(user_id: int) -> None:
+    """A counter, since DRF's and allauth's limits read and write a list of every request."""
+    minute, second = divmod(int(time.time()), 60)
+    key = f"requests:{user_id}:{minute}"
+    try:
+        count = 1 if cache.add(key, 1, 120) else cache.incr(key)
+    except Exception:  # Each backend raises its own. Work goes on while Redis is down.
+        return
+    if count > settings.REQUESTS_PER_MINUTE:
+        message = _("You have made more than %d requests this minute. Try again shortly.")
+        refusal = TooFast(message % settings.REQUESTS_PER_MINUTE)
+        refusal.headers["Retry-After"] = str(60 - second)
+        raise refusal
+
+
+class PerUser(BaseThrottle):
+    def allow_request(self, request: Any, view: Any) -> bool:
+        if request.user.is_authenticated:
+            count_request(request.user.pk)
+        return True
