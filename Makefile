@@ -24,13 +24,19 @@ lint: install
 	$(BIN)/python manage.py check --fail-level WARNING
 	$(BIN)/python manage.py makemigrations --check --dry-run
 
-benchmark: install .venv/peers-installed
-	@missed=0; for benchmark in conversation "engine .venv/peers/bin/python" console projects; do \
+BENCHMARKS := "conversation .venv/plain .venv/open-webui" "engine .venv/peers/bin/python" \
+	upload console projects history sockets
+
+benchmark: install .venv/peers-installed .venv/open-webui-installed
+	rm -rf .venv/plain
+	$(PYTHON) -m venv .venv/plain
+	.venv/plain/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt .
+	@missed=0; for benchmark in $(BENCHMARKS); do \
 		$(BIN)/python -m benchmarks.$$benchmark || missed=1; done; exit $$missed
 
-.venv/peers-installed: benchmarks/peers.txt | $(BIN)/pip
-	$(PYTHON) -m venv .venv/peers
-	.venv/peers/bin/pip install --quiet --disable-pip-version-check --requirement $<
+.venv/%-installed: benchmarks/%.txt | $(BIN)/pip
+	$(PYTHON) -m venv .venv/$*
+	.venv/$*/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	@touch $@
 
 $(BIN)/pip:

@@ -184,7 +184,7 @@ OIDC_REQUIRED_GROUP = variable("OIDC_REQUIRED_GROUP")
 
 # Mail
 
-_mail = environment.address("EMAIL_URL", "smtp", "smtp+tls", "smtp+ssl", "smtps")
+_mail = environment.address("EMAIL_URL", "smtp", "smtp+tls", "smtp+ssl")
 SENDS_MAIL = _mail is not None
 if _mail:
     vars().update(environ.Env.email_url_config(_mail.geturl()))

@@ -65,7 +65,8 @@ def server(stub, sink, django_db_blocker):
             connection.close()
     finally:
         install.stop()
-    assert "Traceback" not in install.log, install.log
+    _before, traceback, rest = install.log.partition("Traceback")
+    assert not traceback, rest[:8000]
 
 
 @pytest.fixture
@@ -95,11 +96,7 @@ def new_install(tmp_path):
 
 
 def add_first_user(install, password=None):
-    # All in one process, since starting one is the slowest part of these tests.
-    script = "from apps.server.install import prepare_install; prepare_install(); "
-    script += "from apps.workspaces.actions import add_user, create_token; "
-    script += f"print(create_token(add_user('ann', password={password!r})))"
-    token = install.command("shell", "-v0", "-c", script).stdout.split()[-1]
+    [token] = install.add_people("ann", password=password)
     return Api(install.url, "personal", token)
 
 

@@ -5,9 +5,11 @@ import json
 import re
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 from typing import IO, Any
 
 import daphne.server  # First, because it installs the reactor that other Twisted imports bind to.
+from autobahn.exception import Disconnected
 from channels.routing import get_default_application
 from daphne import http_protocol
 from django.conf import settings
@@ -86,6 +88,11 @@ class Server(daphne.server.Server):
     def create_application(self, protocol: Any, scope: dict[str, Any]) -> Any:
         spooled_body = getattr(protocol, "spooled_body", None)
         return super().create_application(protocol, scope | {"spooled_body": spooled_body})
+
+    async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
+        # An event can meet a socket that has begun to close, of which its consumer hears next.
+        with suppress(Disconnected):
+            await super().handle_reply(protocol, message)
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -22,7 +22,7 @@ class _Install(Collector):
             tasks.add_metric([status], count)
         yield tasks
         alive = GaugeMetricFamily("workplace_processes", "Those that are alive.", labels=["role"])
-        for role in ("worker", "sweeper"):
+        for role in ("worker", "parser", "sweeper"):
             alive.add_metric(
                 [role], sum(p["isAlive"] for p in now["processes"] if p["role"] == role)
             )

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from celery import current_app
+from django.conf import settings
 from django.db import DatabaseError, connection
 
 from apps.agents.calling.answer import load_model_libraries
@@ -42,6 +43,13 @@ def start_worker(queues: Sequence[str] = QUEUES, *, warm_up_after: float = 0) ->
         warm_up.daemon = True
         warm_up.start()
     return worker
+
+
+def limit_idle_transactions() -> None:
+    """Or a frozen worker would keep its locks, and with them its runs. Call before connecting."""
+    if connection.vendor == "postgresql":
+        limit = f"-c idle_in_transaction_session_timeout={settings.LEASE_SECONDS}s"
+        connection.settings_dict["OPTIONS"].setdefault("options", limit)
 
 
 def _start_beating(role: str, thread: threading.Thread) -> None:

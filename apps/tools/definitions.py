@@ -72,7 +72,8 @@ class ToolDefinition(Definition):
                 "required": max(named.required, now.required),
                 "allow_requester": named.allow_requester and now.allow_requester,
             }
-            named = named.model_copy(update=stricter)
+            is_fewer = set(now.users) <= set(named.users) and set(now.groups) <= set(named.groups)
+            named = (now if is_fewer else named).model_copy(update=stricter)
         return self.model_copy(
             update={
                 "requires_approval": self.requires_approval or published.requires_approval,

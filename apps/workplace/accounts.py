@@ -1,8 +1,15 @@
 from typing import Any
 
+from allauth.account import views
 from allauth.account.adapter import DefaultAccountAdapter
-from django.http import HttpRequest
+from allauth.socialaccount.models import SocialAccount
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
+from django.utils.translation import gettext as _
+
+from apps.core.errors import Forbidden
+from apps.workplace.views.errors import refused
 
 
 class AccountAdapter(DefaultAccountAdapter):
@@ -14,3 +21,12 @@ class AccountAdapter(DefaultAccountAdapter):
 
     def add_message(self, *args: Any, **kwargs: Any) -> None:
         """Notes such as "signed in" would wait in the session and turn up in the Console."""
+
+
+@login_required
+def set_password(request: HttpRequest) -> HttpResponse:
+    """One would let its owner in after the identity provider has stopped doing so."""
+    if SocialAccount.objects.filter(user=request.user).exists():
+        message = _("You sign in with your company account, so you have no password here.")
+        return refused(request, Forbidden(message))
+    return views.password_set(request)

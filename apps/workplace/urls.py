@@ -2,6 +2,7 @@ from allauth.account import views as allauth
 from django.conf import settings
 from django.urls import include, path
 
+from apps.workplace import accounts
 from apps.workplace.views import (
     approvals,
     conversations,
@@ -82,7 +83,7 @@ urlpatterns = [
     path("accounts/logout/", allauth.logout, name="account_logout"),
     path("accounts/inactive/", allauth.account_inactive, name="account_inactive"),
     path("accounts/password/change/", allauth.password_change, name="account_change_password"),
-    path("accounts/password/set/", allauth.password_set, name="account_set_password"),
+    path("accounts/password/set/", accounts.set_password, name="account_set_password"),
 ]
 if settings.SOCIALACCOUNT_PROVIDERS:
     urlpatterns.append(path("", include("apps.workplace.single_sign_on")))

@@ -1,11 +1,10 @@
+import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
-import httpx
 import pytest
-from playwright.sync_api import expect
 
-from tests.support.browser import send, sign_in
 from tests.support.processes import free_port
 
 
@@ -70,25 +69,24 @@ def test_separate_processes_need_redis(new_install):
     assert_refused(new_install(embedded=True).command("worker", check=False), "need REDIS_URL")
 
 
-def test_no_link_leaves_the_path_of_the_public_address(new_install, open_page):
-    install = new_install()
-    install.variables["WORKPLACE_URL"] = public = f"{install.url}/tools/ai/"
-    install.start().command("adduser", "ann", "--password-stdin", stdin="a long phrase")
-    page, addresses = open_page(public), []
-    page.on("request", lambda request: addresses.append(request.url))
-    page.on("websocket", lambda socket: addresses.append(socket.url.replace("ws", "http", 1)))
-    sign_in(page, "ann", "a long phrase")
-    send(page, "Hello")
-    expect(page.get_by_label("Copy the reply")).to_be_visible()
-    addresses += page.locator("a[href]").evaluate_all("links => links.map(link => link.href)")
-    assert f"{public}hubs/workplace" in addresses
-    assert [address for address in addresses if not address.startswith(public)] == []
+def migrated(install, *statements):
+    """Prepares an embedded install, then alters its database behind its back."""
+    install.command("prepare")
+    with closing(sqlite3.connect(install.directory / "data/workplace.sqlite3")) as database:
+        database.executescript(";".join(statements))
+    return install
 
 
-def test_an_https_address_makes_cookies_secure(new_install):
-    install = new_install({"WORKPLACE_URL": "https://work.example.com"}).start()
-    proxied = {"Host": "work.example.com", "X-Forwarded-Proto": "https"}
-    response = httpx.get(f"{install.url}/accounts/login/", headers=proxied, trust_env=False)
-    assert "Secure" in response.headers["Set-Cookie"]
-    assert "Strict-Transport-Security" in response.headers
-    assert "https://work.example.com/setup?token=" in install.log
+def test_a_database_that_is_newer_than_the_code_is_refused(new_install):
+    newer = "INSERT INTO django_migrations (app, name, applied) VALUES ('work', '0999_later', 0)"
+    install = migrated(new_install(embedded=True), newer)
+    assert_refused(install.command("serve", "--port", install.port, check=False), "0999_later")
+
+
+def test_an_interrupted_migration_is_finished_or_named(new_install):
+    forgotten = "DELETE FROM django_migrations WHERE app = 'console'"
+    install = migrated(new_install(embedded=True), forgotten)
+    half_done = ["DROP TABLE work_mail", "DELETE FROM django_migrations WHERE app = 'work'"]
+    migrated(install, forgotten, *half_done)
+    result = install.command("serve", "--port", install.port, check=False)
+    assert_refused(result, "could not be migrated, and was left as it was")

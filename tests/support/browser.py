@@ -1,12 +1,13 @@
 import shutil
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
 
 
 def launch_chromium(playwright):
     """The one on PATH, or else Playwright's own. The headless shell takes a third of the CPU."""
     program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
-    return playwright.chromium.launch(executable_path=program, args=QUIET)
+    return playwright.chromium.launch(executable_path=program, args=[*QUIET, LOOPBACK_ONLY])
 
 
 def send(page, text):

@@ -8,6 +8,7 @@ With a port it speaks streamable HTTP on 127.0.0.1, and otherwise stdio. Words i
     ALWAYS  with HOLD, so is every other
     DIE     the first such call ends the server, unanswered
     ERROR   every such call fails, until DIRECTORY/release-<its first word> exists
+    SLOW    the answer takes a third of a second
     LARGE   the answer has two million characters
 
 While DIRECTORY/stall exists, listing the tools waits. While DIRECTORY/edition exists, `write`
@@ -59,6 +60,8 @@ def counted(name):
             os._exit(1)
         while "HOLD" in note and (is_first or "ALWAYS" in note) and not release.exists():
             await asyncio.sleep(0.02)
+        if "SLOW" in note:
+            await asyncio.sleep(1 / 3)
         if "ERROR" in note and not release.exists():
             raise ToolError("The period is closed.")
         return {"booked": "x" * 2_000_000 if "LARGE" in note else amount}

@@ -208,7 +208,7 @@ class ModelStub:
     def __init__(self, tokens, first_token_ms, token_ms):
         self.tokens = [f"w{index} " for index in range(tokens)]
         self.first_token_ms, self.token_ms = first_token_ms, token_ms
-        self.calls = deque(maxlen=2000)
+        self.calls = deque(maxlen=20_000)
         self.faults_served, self.scripts_served = Counter(), Counter()
         self.releases = 0
 

@@ -71,6 +71,15 @@ def apply_yaml(text):
     return apply_documents(read_documents("test.yaml", textwrap.dedent(text).encode()))
 
 
+def publish(install, *manifests):
+    """In an install of a test's own, with every Entry on a Dashboard of the demo Workspace."""
+    placed = [{"name": one["metadata"]["name"]} for one in manifests if one["kind"] == "Entry"]
+    placed[0]["role"] = "primary"
+    dashboard = manifest("Dashboard", "all", workspace="personal", entries=placed)
+    (path := install.directory / "manifests.json").write_text(json.dumps([*manifests, dashboard]))
+    install.command("apply", path)
+
+
 class Api(httpx.Client):
     """Paths are relative to one Workspace's routes."""
 

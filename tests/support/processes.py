@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
@@ -31,6 +32,24 @@ def eventually(check, seconds=20):
         assert time.monotonic() < deadline, f"Still {result!r} after {seconds} s."
         time.sleep(0.02)
     return result
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def serving(command, port, **options):
+    """Someone else's server, which the command has listen on this port of 127.0.0.1."""
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(list(map(str, command)), **quiet | options) as process:
+        try:
+            eventually(lambda: process.poll() is not None or listens(port), 60)
+            assert process.poll() is None, f"{command} did not start."
+            yield process
+        finally:
+            process.terminate()
 
 
 class Stub:
@@ -104,6 +123,15 @@ class Install:
         assert not check or result.returncode == 0, result.stderr
         return result
 
+    def add_people(self, *names, password=None):
+        """Their tokens. All in one process, since starting one is the slowest part of a test."""
+        script = (
+            "from apps.server.install import prepare_install; prepare_install(); "
+            "from apps.workspaces.actions import add_user, create_token; "
+            f"print(*(create_token(add_user(name, password={password!r})) for name in {names!r}))"
+        )
+        return self.command("shell", "-v0", "-c", script).stdout.split()[-len(names) :]
+
     def start(self):
         if self.is_scaled:
             lines = (ROOT / "Procfile").read_text().splitlines()
@@ -112,11 +140,22 @@ class Install:
             for name, line in procfile.items():
                 self.processes[name] = self._spawn(["sh", "-c", f"exec {line}"], ROOT)
         else:
-            serve = [*self.program, "serve", "--port", str(self.port)]
-            self.processes["serve"] = self._spawn(serve, self.directory)
-        with httpx.Client(trust_env=False, timeout=60) as http:
-            eventually(lambda: self._answers(http), 60)
+            self.launch("serve", "serve", "--port", self.port)
+        self.await_answer()
         return self
+
+    def launch(self, name, *arguments):
+        """One more process, or one that `end` has ended."""
+        self.processes[name] = self._spawn([*self.program, *map(str, arguments)], self.directory)
+
+    def end(self, name, how=signal.SIGKILL):
+        process = self.processes.pop(name)
+        process.send_signal(how)
+        return process.wait(15)
+
+    def await_answer(self, url=None):
+        with httpx.Client(trust_env=False, timeout=60) as http:
+            eventually(lambda: self._answers(http, url or self.url), 60)
 
     def stop(self, how=signal.SIGINT):
         """Returns the exit statuses."""
@@ -143,9 +182,9 @@ class Install:
                 stderr=log,
             )
 
-    def _answers(self, http):
+    def _answers(self, http, url):
         assert all(process.poll() is None for process in self.processes.values()), self.log
         try:
-            return http.get(f"{self.url}/healthz").is_success
+            return http.get(f"{url}/healthz").is_success
         except httpx.TransportError:
             return False

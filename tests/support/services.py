@@ -6,11 +6,14 @@ import uuid
 from urllib.parse import urlsplit
 
 import psycopg
+import pytest
 import redis
 
 DATABASE_SERVER = os.environ.get("TEST_DATABASE_URL")
 REDIS_SERVER = os.environ.get("TEST_REDIS_URL")
 SCALED = bool(DATABASE_SERVER or REDIS_SERVER)
+
+needs_services = pytest.mark.skipif(not SCALED, reason="It needs PostgreSQL and Redis.")
 
 _created = []
 # Each pytest worker has three: one for its shared install, and two that the others take in turn.

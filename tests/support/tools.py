@@ -1,7 +1,6 @@
 """The counting MCP server, the SMTP sink, and short spellings for using them."""
 
 import json
-import socket
 import subprocess
 import sys
 from email import message_from_bytes, policy
@@ -9,7 +8,7 @@ from email import message_from_bytes, policy
 from aiosmtpd.controller import Controller
 
 from tests.support.people import manifest
-from tests.support.processes import ROOT, eventually, free_port
+from tests.support.processes import ROOT, eventually, free_port, listens
 from tests.support.steps import step
 
 _MODULE = ["-m", "tests.support.counting_server"]
@@ -29,12 +28,8 @@ class Counting:
     def start(self):
         command = [sys.executable, *_MODULE, self.directory, str(self.port)]
         self.process = subprocess.Popen(command, cwd=ROOT)
-        eventually(self._listens, 60)
+        eventually(lambda: listens(self.port), 60)
         return self
-
-    def _listens(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
     def close(self):
         self.process.kill()

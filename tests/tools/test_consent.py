@@ -52,6 +52,13 @@ def test_laxer_approvers_wait_for_a_publication(ann, paying):
     assert ann.decide(True, question).status_code == 403
 
 
+def test_a_name_is_removed_at_once(ann, approvers, paying):
+    entry, change = paying
+    change(users=[approvers[0].user.username])
+    ann.start(entry, unique())
+    assert [len(one.listed("pending-actions")) for one in approvers] == [1, 0]
+
+
 def test_a_rule_tightened_while_a_question_waits_is_met(ann, counting, approvers, paying):
     entry, change = paying
     conversation = ann.start(entry, marker := unique())

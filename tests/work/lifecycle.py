@@ -78,7 +78,7 @@ def scripted_model(choice, brief, **options):
 class Lifecycle:
     def __init__(self, member):
         self.member = member
-        self.broker = current_app.connection().SimpleQueue("celery", no_ack=True)
+        self.broker = current_app.connection().SimpleQueue("runs", no_ack=True)
         self.workers, self.accepted, self.finished, self.id = [], [], {}, uuid.uuid4()
 
     @property

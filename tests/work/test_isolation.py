@@ -16,7 +16,9 @@ PROJECT_BODY = '{"name": "Taken over"}'
 # Arguments that name something of the Workspace as a whole, or merely count.
 NOT_PRIVATE = {"workspace", "dashboard", "namespace", "entry", "before", "first", "turn"}
 OPEN_TO_ANYONE = {
-    *["api/", "api/schema/", "healthz", "setup", "invitation", "static/css/workplace.css"],
+    *["api/", "api/schema/", "healthz", "readyz", "setup", "invitation"],
+    # `metrics` has a token of its own, which tests/server covers.
+    *["metrics", "static/css/workplace.css"],
     *["accounts/login/", "accounts/logout/", "accounts/inactive/"],
 }
 
@@ -56,14 +58,16 @@ def scene(server):
         scene.here, scene.elsewhere = (stack.enter_context(Company(server.url)) for _ in range(2))
         scene.owner, scene.secret = scene.here.person(), unique("secret")
         steps = ask("paper", "file"), artifact("a.md", "${input.request}"), agent("a", "SAY So [1]")
-        entry = scene.here.offer_flow(*steps, **REQUIRED)
+        review = ask("review", "approval", details="${steps.paper.output.value}")
+        entry = scene.here.offer_flow(*steps[:2], review, steps[2], **REQUIRED)
         project = Project.create(scene.owner, entry, name=scene.secret)
         filed = project.add("terms.txt", scene.secret)
         conversation = project.start(entry, scene.secret)
         conversation.answer(upload := scene.owner.upload())
+        conversation.answer(True)
         scene.ids = {"interaction": conversation.id, "task": conversation.task_id}
         scene.ids |= {"file": upload, "artifact": conversation.artifacts()[0]["id"]}
-        scene.ids["question"] = conversation.questions()[0]["id"]
+        scene.ids["question"] = conversation.questions()[-1]["id"]
         scene.ids["notification"] = scene.owner.listed("notifications")[0]["id"]
         scene.ids |= {"project": project.id, "filed": filed["id"]}
         scene.ids["message"] = conversation.messages()[-1]["id"]

@@ -124,7 +124,7 @@ def approvers_of_result(run: FlowRun) -> str | None:
         if step.kind == "tool":
             has_acted = True
         elif asked == QuestionKind.APPROVAL and step.event == "completed":
-            is_draft = step.input.startswith(f"{written(run.output).strip()}\n\n")
+            is_draft = step.input.rpartition("\n\n")[0].strip() == written(run.output).strip()
             return step.output["by"] if is_draft or not has_acted else None
         elif asked != QuestionKind.CONFIRMATION:
             return ""

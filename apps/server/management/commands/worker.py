@@ -6,7 +6,13 @@ from apps.agents.choice import default_model
 from apps.core.commands import ProductCommand
 from apps.core.process import release_database, stopping
 from apps.server.install import require_scaled_install
-from apps.server.worker import QUEUES, hand_back_and_exit, start_worker, stop_on_signals
+from apps.server.worker import (
+    QUEUES,
+    hand_back_and_exit,
+    limit_idle_transactions,
+    start_worker,
+    stop_on_signals,
+)
 
 
 class Command(ProductCommand):
@@ -17,6 +23,7 @@ class Command(ProductCommand):
         parser.add_argument("--queue", choices=QUEUES, help="Take work from this queue alone.")
 
     def handle(self, *args: Any, **options: Any) -> None:
+        limit_idle_transactions()
         require_scaled_install()
         self.stdout.write(f"The worker is starting. The default model is {default_model().label}.")
         self.stdout.flush()

@@ -1,0 +1,103 @@
+"""A person with one Task, who sends again whatever got no answer."""
+
+import random
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import httpx
+
+from tests.support.people import Api, flow_manifests, new_ids
+from tests.support.steps import agent, ask, output
+from tests.support.tools import Counting, call, tool_manifests
+
+ENTRY = "posting"
+# Longer than any outage, a lease and the sweeper's patience together.
+STUCK_AFTER_SECONDS = 180
+
+
+def manifests(counting: Counting) -> list[dict[str, Any]]:
+    steps = [
+        agent("draft", "${input.request} draft PACE40 COUNT8"),
+        ask("note"),
+        call("books", "write", note="${input.request} write SLOW"),
+        agent("summary", "${input.request} summary PACE40 COUNT8"),
+        call("books", "pay", note="${input.request} pay SLOW"),
+        output("${steps.note.output.value}"),
+    ]
+    return [*tool_manifests("books", counting.over_http), *flow_manifests(ENTRY, *steps)]
+
+
+@dataclass
+class Errand:
+    marker: str
+    ids: dict[str, str] = field(default_factory=new_ids)
+    # The questions to which the server confirmed an answer.
+    answered: set[str] = field(default_factory=set)
+    # Each "did it happen?" by its id: the tool, and what was answered.
+    doubts: dict[str, tuple[str, bool]] = field(default_factory=dict)
+    faults: set[str] = field(default_factory=set)
+
+    @property
+    def note(self) -> str:
+        return f"Note for {self.marker}"
+
+
+class Gone(Exception):
+    """The server denies something that it had accepted."""
+
+
+class Person:
+    def __init__(self, doors: list[Api], counting: Counting, errand: Errand) -> None:
+        self._doors, self._counting, self._errand = doors, counting, errand
+        self._path = f"interactions/{errand.ids['interactionId']}"
+        self._deadline = time.monotonic() + STUCK_AFTER_SECONDS
+
+    def see_through(self) -> None:
+        errand = self._errand
+        body = {"values": {"request": errand.marker}, **errand.ids}
+        try:
+            self._ask("POST", f"entries/{ENTRY}/interactions", body).raise_for_status()
+            while (status := self._ask("GET", self._path).json()["status"]) != "idle":
+                if status == "failed":
+                    errand.faults.add("failed")
+                    return
+                if status == "processing":
+                    time.sleep(0.7)
+                else:
+                    self._answer()
+        except TimeoutError:
+            errand.faults.add("stuck")
+        except Gone:
+            errand.faults.add("lost")
+
+    def _answer(self) -> None:
+        errand, path = self._errand, f"{self._path}/pending-actions"
+        question = self._ask("GET", path).json()["value"][-1]
+        if question["status"] != "pending":
+            return
+        if question["id"] in errand.answered:
+            raise Gone
+        value: object = errand.note if question["kind"] == "input" else True
+        if question["fieldName"] == "confirmed":
+            tool = "write" if "books.write" in question["title"] else "pay"
+            value = bool(self._counting.calls(f"{errand.marker} {tool}"))
+            errand.doubts[question["id"]] = (tool, value)
+        path = f"{path}/{question['id']}"
+        if (issued := self._ask("POST", f"{path}/token")).is_success:
+            body = issued.json() | {"values": {question["fieldName"]: value}}
+            if self._ask("POST", f"{path}/responses", body).is_success:
+                errand.answered.add(question["id"])
+
+    def _ask(self, method: str, path: str, body: object = None) -> httpx.Response:
+        while time.monotonic() < self._deadline:
+            try:
+                response = random.choice(self._doors).request(method, path, json=body)
+                if response.status_code == 404:
+                    raise Gone
+                if response.status_code < 500:
+                    return response
+            except httpx.TransportError:
+                pass
+            time.sleep(0.5)
+        raise TimeoutError

@@ -1,0 +1,99 @@
+"""The install under test, and what is done to it."""
+
+import signal
+import time
+from collections import Counter
+from datetime import timedelta
+from random import Random
+from subprocess import Popen
+
+from django.conf import settings
+from django.db.models import QuerySet
+from django.db.models.functions import Now
+
+from apps.flows.models import FlowRun
+from benchmarks.services import Service
+from tests.support.processes import Install, eventually, free_port
+
+
+class Target:
+    def __init__(self, install: Install, services: dict[str, Service]) -> None:
+        self.install, self._services = install, services
+        self.ports = [install.port, free_port()] if services else [install.port]
+        self._commands: dict[str, list[object]] = {"serve": ["serve", "--port", install.port]}
+        if services:
+            self._commands = {
+                **{f"web {n}": ["web", "--port", port] for n, port in enumerate(self.ports, 1)},
+                **{f"worker {n}": ["worker"] for n in (1, 2)},
+                "beat": ["beat"],
+            }
+
+    @property
+    def victims(self) -> list[str]:
+        return [*self._commands, *self._services]
+
+    def keep_up(self, seconds: float = 0) -> None:
+        """As a supervisor would: a process that starts while the database is down exits."""
+        until = time.monotonic() + seconds
+        while True:
+            for service in self._services.values():
+                service.keep_up()
+            for name, command in self._commands.items():
+                if (
+                    name not in self.install.processes
+                    or self.install.processes[name].poll() is not None
+                ):
+                    self.install.launch(name, *command)
+            if time.monotonic() >= until:
+                return
+            time.sleep(0.2)
+
+    def kill(self, name: str, down_seconds: float) -> None:
+        if name in self._services:
+            self._services[name].kill()
+        else:
+            self.install.end(name)
+        time.sleep(down_seconds)
+        self.keep_up()
+
+    @property
+    def worker(self) -> Popen[bytes]:
+        return self.install.processes["worker 1" if self._services else "serve"]
+
+
+class Havoc:
+    def __init__(self, target: Target, chance: Random) -> None:
+        self._target, self._chance = target, chance
+        self._next: list[str] = []
+        self.killed = Counter[str]()
+        # How many runs the frozen worker held.
+        self.frozen = 0
+
+    def strike(self) -> None:
+        """At random, but each part once before any twice."""
+        target, chance = self._target, self._chance
+        self._next = self._next or chance.sample(target.victims, len(target.victims))
+        target.keep_up(chance.uniform(0.2, 3))
+        target.kill(victim := self._next.pop(), down_seconds=chance.uniform(0, 2))
+        self.killed[victim] += 1
+
+    def freeze(self) -> None:
+        """Stops a worker for three leases, at a moment when it holds runs."""
+        lease = settings.LEASE_SECONDS
+        for _ in range(3):
+            eventually(lambda: _leases().count() > 2, 60)
+            (worker := self._target.worker).send_signal(signal.SIGSTOP)
+            try:
+                self._target.keep_up(lease / 2)
+                # The other worker renews its own every second.
+                self.frozen = (
+                    _leases().filter(due_at__lt=Now() + timedelta(seconds=lease * 0.6)).count()
+                )
+                if self.frozen:
+                    return self._target.keep_up(lease * 2.5)
+            finally:
+                worker.send_signal(signal.SIGCONT)
+
+
+def _leases() -> QuerySet[FlowRun]:
+    return FlowRun.objects.filter(lease__isnull=False)

@@ -1,0 +1,104 @@
+"""Runs the Tasks and the kills side by side, then audits the database against the outside."""
+
+import random
+import time
+from collections import Counter, defaultdict
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+
+from django.db import connection
+
+from apps.flows.models import RunStep
+from apps.work.models import Interaction
+from benchmarks.chaos.clients import Errand, Person, manifests
+from benchmarks.chaos.havoc import Havoc, Target
+from tests.support.people import Api, publish
+from tests.support.processes import Stub
+from tests.support.tools import Counting
+
+PEOPLE, AT_ONCE = 8, 24
+STEPS = ["draft", "note", "write", "summary", "pay", "done"]
+FAULTS = ["lost", "stuck", "failed", "committed step repeated", "write repeated unasked"]
+
+
+def play(target: Target, stub: Stub, tasks: int, kills: int, seed: int) -> bool:
+    install, began = target.install, time.monotonic()
+    errands = [Errand(f"task-{number:06}") for number in range(tasks)]
+    with ExitStack() as stack:
+        counting = stack.enter_context(closing(Counting(install.directory).start()))
+        tokens = install.add_people(*(f"person-{number}" for number in range(PEOPLE)))
+        publish(install, *manifests(counting))
+        doors = [
+            [
+                stack.enter_context(Api(f"http://127.0.0.1:{port}", "personal", token))
+                for port in target.ports
+            ]
+            for token in tokens
+        ]
+        target.keep_up()
+
+        def see_through(number: int) -> None:
+            Person(doors[number % PEOPLE], counting, errands[number]).see_through()
+
+        people = ThreadPoolExecutor(AT_ONCE)
+        stack.callback(people.shutdown, cancel_futures=True)
+        progress: list[Future[None]] = []
+        havoc = Havoc(target, random.Random(seed))
+        # Work is let in a batch at a time, so that each kill meets some.
+        for batch in range(kills + 1):
+            numbers = range(tasks * batch // (kills + 1), tasks * (batch + 1) // (kills + 1))
+            while sum(not one.done() for one in progress) > min(AT_ONCE, len(numbers)) / 2:
+                target.keep_up(0.2)
+            progress += [people.submit(see_through, number) for number in numbers]
+            if batch:
+                havoc.strike()
+            else:
+                havoc.freeze()
+        killed, frozen = havoc.killed, havoc.frozen
+        while not all(one.done() for one in progress):
+            target.keep_up(0.5)
+        for one in progress:
+            one.result()
+        interrupted = _audit(errands, stub, counting)
+    faults = Counter(fault for errand in errands for fault in errand.faults)
+    doubts = Counter(happened for errand in errands for _, happened in errand.doubts.values())
+    print(f"{tasks} Tasks in {time.monotonic() - began:.0f} s, with seed {seed}")
+    print(
+        f"Killed {killed.total()} times:", ", ".join(f"{n} {c}" for n, c in sorted(killed.items()))
+    )
+    print(f"Frozen past the lease with {frozen} runs in hand")
+    print(f"Model calls that were cut short and made again: {interrupted}")
+    print(f"Asked whether a write happened: {doubts[True]} had, {doubts[False]} had not")
+    print(", ".join(f"{faults[fault]} {fault}" for fault in FAULTS))
+    for errand in [errand for errand in errands if errand.faults][:10]:
+        print(errand)
+    if faults:
+        print(install.log[-20_000:])
+    return not faults and frozen > 0
+
+
+def _audit(errands: list[Errand], stub: Stub, counting: Counting) -> int:
+    """Adds each Errand's faults. Returns how many model calls were rightly made again."""
+    connection.close()
+    asked = defaultdict(list)
+    for call in stub.calls("task-"):
+        asked[*call["prompt"].split()[:2]].append(call["at"])
+    writes = Counter(tuple(call["note"].split()[:2]) for call in counting.calls())
+    for errand in errands:
+        if errand.faults:
+            continue
+        conversation = Interaction.objects.get(pk=errand.ids["interactionId"])
+        steps = RunStep.objects.filter(run__execution__interaction=conversation).order_by(
+            "position"
+        )
+        results = [result.content for result in conversation.task.results.all()]
+        if results != [errand.note] or [step.name for step in steps] != STEPS:
+            errand.faults.add("lost" if len(steps) <= len(STEPS) else "committed step repeated")
+        for step in steps:
+            key = (errand.marker, step.name)
+            if step.kind == "agent" and max(asked[key]) > step.finished_at.timestamp():
+                errand.faults.add("committed step repeated")
+            allowed = 1 + list(errand.doubts.values()).count((step.name, False))
+            if step.kind == "tool" and not 1 <= writes[key] <= allowed:
+                errand.faults.add("write repeated unasked" if writes[key] else "lost")
+    return sum(len(times) - 1 for times in asked.values())

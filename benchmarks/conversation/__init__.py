@@ -1,0 +1,1 @@
+"""What conversations cost here and in Open WebUI, measured in turn against one model stub."""

@@ -1,0 +1,139 @@
+"""One busy embedded install is backed up while it runs, and restored into each kind of install."""
+
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support.people import (
+    Api,
+    Conversation,
+    flow_manifests,
+    manifest,
+    publish,
+    unique,
+)
+from tests.support.processes import Install
+from tests.support.projects import Project
+from tests.support.services import needs_services
+from tests.support.steps import agent, artifact, ask, output
+from tests.support.tools import call, tool_manifests
+
+STREAMS, UPLOADS = 50, 10
+CONTENT = b"The lease of the harbour office ends in March.\n" * 20_000
+STORE_A_KEY = """
+from apps.agents.actions import set_provider_key
+from apps.agents.models import ModelProvider
+set_provider_key(ModelProvider.objects.get(name="keyed"), "right-key")
+"""
+
+
+def flows(stub, counting):
+    review = ask("review", "approval", details="The draft", approvers={"users": ["bob"]})
+    keyed = {"instructions": "Be brief.", "modelProfile": {"namespace": "default", "name": "keyed"}}
+    return [
+        manifest("ModelProvider", "keyed", type="openai-compatible", baseUrl=stub.url),
+        manifest("ModelProfile", "keyed", provider={"name": "keyed"}, model={"name": "stub"}),
+        *tool_manifests("books", counting.over_http),
+        *flow_manifests("waits", artifact("a.md", "${input.request}"), review, output("Sent")),
+        *flow_manifests(
+            "runs", call("books", "write"), agent("a", "${input.request}"), agents={"writer": keyed}
+        ),
+    ]
+
+
+@pytest.fixture(scope="module")
+def scene(tmp_path_factory, stub, counting):
+    install = Install(tmp_path_factory.mktemp("original"), stub.variables)
+    scene = SimpleNamespace(install=install, file=install.directory / "backup.zip")
+    scene.tokens, scene.marker = install.add_people("ann", "bob"), unique()
+    publish(install, *flows(stub, counting))
+    install.command("shell", "-c", STORE_A_KEY)
+    ann, bob = (Api(install.url, "personal", token) for token in scene.tokens)
+    try:
+        install.start()
+        scene.project = Project.create(ann)
+        scene.document = scene.project.add("lease.txt", CONTENT[:2000])
+        scene.waiting = ann.start("waits", "Für den Anhang")
+        scene.messages = scene.waiting.messages()
+        scene.running = ann.start("runs", f"{scene.marker} COUNT3 HOLD1", wait=False)
+        counting.release(scene.marker)
+        stub.await_hold(f"{scene.marker} COUNT3")
+        under_load(scene, bob)
+    finally:
+        install.kill()
+        ann.close()
+        bob.close()
+    return scene
+
+
+def under_load(scene, person):
+    def stream(_):
+        return person.start("prepare-report", "COUNT40 PACE100", wait=False)
+
+    project = Project.create(person)
+    with ThreadPoolExecutor(1 + UPLOADS + STREAMS) as pool:
+        backup = pool.submit(scene.install.command, "backup", scene.file)
+        victim = person.start("prepare-report", "COUNT500 PACE100", wait=False)
+        streams = pool.map(stream, range(STREAMS - 1))
+        uploads = pool.map(lambda n: project.upload(f"{n}.txt", CONTENT[: 50_000 + n]), range(10))
+        streams = list(streams)
+        scene.cancelled = victim.post("cancel").status_code, victim.read()["status"]
+        scene.uploads = [response.status_code for response in uploads]
+        backup.result()
+    scene.replies = [one.settle(60).replies() for one in streams]
+    scene.parsed = [file["parseStatus"] for file in project.settle().values()]
+
+
+def test_streams_uploads_and_a_backup_do_not_get_in_each_others_way(scene):
+    whole = "".join(f"{number} " for number in range(1, 41))
+    assert {reply.strip() for [reply] in scene.replies} == {whole.strip()}
+    assert (scene.uploads, scene.parsed) == ([201] * UPLOADS, ["parsed"] * UPLOADS)
+    assert scene.cancelled == (200, "idle")
+    assert "locked" not in scene.install.log and "Traceback" not in scene.install.log
+
+
+@pytest.mark.parametrize("kind", ["embedded", pytest.param("postgresql", marks=needs_services)])
+def test_work_goes_on_from_a_backup(scene, new_install, stub, counting, kind):
+    install = new_install(stub.variables, embedded=kind == "embedded")
+    assert "unfinished runs go on" in install.command("restore", scene.file).stdout
+    install.start()
+    with (
+        Api(install.url, "personal", scene.tokens[0]) as ann,
+        Api(install.url, "personal", scene.tokens[1]) as bob,
+    ):
+        waiting, running = (Conversation(ann, c.accepted) for c in (scene.waiting, scene.running))
+        assert waiting.messages() == scene.messages
+        assert waiting.download(waiting.artifacts()[0]).text.strip() == "Für den Anhang"
+        assert bob.decide(True).status_code == 200
+        assert waiting.settle().replies()[-1] == "Sent"
+
+        stub.await_hold(f"{scene.marker} COUNT3")
+        stub.release()
+        assert running.settle().replies()[0].strip() == "1 2 3"
+        assert stub.calls(scene.marker)[-1]["key"] == "right-key"
+        assert len(counting.calls(scene.marker)) == 1
+
+        project = scene.project.seen_by(ann)
+        assert (
+            ann.get(f"{project.path}/files/{scene.document['id']}/content").content
+            == CONTENT[:2000]
+        )
+        project.add("new.txt", b"The harbour is closed.")
+        assert len({hit["fileId"] for hit in project.search("harbour", take=20)}) == 2
+        assert ann.start("prepare-report", "SAY New").action["content"] == "New"
+    install.kill()
+    again = install.command("restore", scene.file, check=False)
+    assert again.returncode == 1 and ("--replace" in again.stderr or "in use" in again.stderr)
+
+
+def test_a_damaged_backup_replaces_nothing_and_a_sound_one_sets_the_old_aside(scene):
+    data, content = scene.install.directory / "data", bytearray(scene.file.read_bytes())
+    content[len(content) // 3] ^= 0xFF
+    (damaged := scene.file.with_name("damaged.zip")).write_bytes(content)
+    result = scene.install.command("restore", damaged, "--replace", check=False)
+    assert (result.returncode, list(data.glob("replaced-*"))) == (1, [])
+    assert "is damaged" in result.stderr
+    scene.install.command("restore", scene.file, "--replace")
+    [aside] = data.glob("replaced-*")
+    assert {"files", "workplace.sqlite3"} <= {path.name for path in aside.iterdir()}

@@ -1,0 +1,100 @@
+"""Two web processes, two workers and a parser, which share nothing but PostgreSQL, Redis and S3."""
+
+import sys
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import httpx
+import pytest
+from websockets.sync.client import connect
+
+from tests.support.people import Api, Conversation, Socket, unique
+from tests.support.processes import Install, eventually, free_port, serving
+from tests.support.projects import Project
+from tests.support.services import needs_services, new_services
+
+pytestmark = needs_services
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory, stub):
+    s3_port = free_port()
+    s3 = {
+        "WORKPLACE_FILES_URL": "s3://company/workplace",
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{s3_port}",
+        "AWS_ACCESS_KEY_ID": "test",
+        "AWS_SECRET_ACCESS_KEY": "test",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "no_proxy": "127.0.0.1",
+    }
+    shared = new_services() | stub.variables | s3 | {"SECRET_KEY": unique() * 5}
+    shared |= {"WORKPLACE_WORKER_THREADS": "1", "WORKPLACE_RUNS_PER_USER": "2"}
+    here, there = (Install(tmp_path_factory.mktemp("machine"), shared) for _ in range(2))
+    with ExitStack() as stack:
+        moto = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", s3_port]
+        store = stack.enter_context(serving(moto, s3_port))
+        bucket = f"{s3['AWS_ENDPOINT_URL']}/company"
+        httpx.put(bucket, trust_env=False).raise_for_status()
+        ann, bob = here.add_people("ann", "bob")
+        for machine in (here, there):
+            stack.callback(machine.kill)
+            machine.launch("web", "web", "--port", machine.port)
+            machine.launch("worker", "worker", "--queue", "runs")
+        there.launch("beat", "beat")
+        for machine in (here, there):
+            machine.await_answer()
+        people = {"ann": (here, ann), "ann_there": (there, ann), "bob": (here, bob)}
+        clients = {
+            name: stack.enter_context(Api(machine.url, "personal", token))
+            for name, (machine, token) in people.items()
+        }
+        yield SimpleNamespace(here=here, there=there, bucket=bucket, store=store, **clients)
+
+
+def test_what_one_process_accepts_the_others_run_and_report(cluster, stub):
+    hub = f"ws{cluster.there.url[4:]}/hubs/workplace?access_token={cluster.ann.token}"
+    with connect(hub, proxy=None) as connection:
+        (socket := Socket(connection).shake_hands()).invoke("SubscribeAsync", "personal")
+        words = f"{(marker := unique())} HOLD1 SAY Both"
+        started = [cluster.ann.start("prepare-report", words, wait=False) for _ in range(2)]
+        # Each worker has one thread.
+        eventually(lambda: stub.states(marker) == ["held", "held"], 60)
+        stub.release()
+        eventually(lambda: all(one.read()["status"] == "idle" for one in started))
+        while sum(e["status"] == "idle" for e in socket.events("InteractionUpdated")) < 2:
+            socket.until_event("InteractionUpdated")
+    for one in started:
+        deltas = [e for e in socket.events("MessageDelta") if e["interactionId"] == one.id]
+        assert "".join(delta["text"] for delta in deltas) == "Both"
+        assert Conversation(cluster.ann_there, one.accepted).replies() == ["Both"]
+
+
+def test_files_wait_for_a_parser_and_runs_do_not(cluster):
+    heap, single = Project.create(cluster.ann), Project.create(cluster.bob)
+    for number in range(2):
+        heap.upload(f"{number}.txt", f"Invoice {number}".encode())
+    file = single.upload("one.txt", b"The harbour lease").json()
+    assert cluster.bob.start("prepare-report", "SAY Meanwhile").action["content"] == "Meanwhile"
+    assert single.files()["one.txt"]["parseStatus"] == "pending"
+
+    cluster.there.launch("parser", "worker", "--queue", "parsing")
+    single.settle()
+    assert len(single.search("harbour")) == 1
+    assert {file["parseStatus"] for file in heap.seen_by(cluster.ann_there).settle().values()} == {
+        "parsed"
+    }
+    assert cluster.bob.get(f"{single.path}/files/{file['id']}/content").text == "The harbour lease"
+    assert httpx.get(cluster.bucket, trust_env=False).text.count("<Key>workplace/") == 3
+    assert not (cluster.here.directory / "data/files").exists()
+
+
+def test_an_upload_is_refused_plainly_while_the_store_is_down(cluster):
+    project = Project.create(cluster.ann)
+    cluster.store.terminate()
+    cluster.store.wait()
+    refusal = project.upload("a.txt", b"Text")
+    assert (refusal.status_code, refusal.json()["code"], project.files()) == (
+        503,
+        "unavailable",
+        {},
+    )
