@@ -2,11 +2,13 @@
 
 import os
 import warnings
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import environ
 from django.conf import global_settings
+from django.core.exceptions import ImproperlyConfigured
 
 from apps.core.variables import variable
 from config import environment
@@ -138,6 +140,8 @@ MAX_PACK_BYTES = 8 * 1024 * 1024
 MEDIA_ROOT = DATA_DIR / "files"
 FILE_UPLOAD_PERMISSIONS = 0o600
 if _bucket := environment.address("WORKPLACE_FILES_URL", "s3"):
+    if not find_spec("storages"):
+        raise ImproperlyConfigured("WORKPLACE_FILES_URL needs the S3 extra: pip install '.[s3]'")
     STORAGES = global_settings.STORAGES | {
         "default": {
             "BACKEND": "apps.files.s3.Bucket",

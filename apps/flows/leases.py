@@ -2,11 +2,13 @@
 
 import logging
 import threading
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from django.conf import settings
 from django.db import DatabaseError, connection
 
 from apps.core.process import release_database, stopping
@@ -18,10 +20,23 @@ logger = logging.getLogger(__name__)
 RENEW_SECONDS = 1
 
 
+class Loss(threading.Event):
+    """Also sets itself when renewal is overdue, so a worker that thaws knows before it acts."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.renewed_at = time.monotonic()
+
+    def is_set(self) -> bool:
+        if time.monotonic() - self.renewed_at > settings.LEASE_SECONDS:
+            self.set()
+        return super().is_set()
+
+
 @dataclass(frozen=True)
 class Lease:
     token: uuid.UUID = field(default_factory=uuid.uuid4)
-    lost: threading.Event = field(default_factory=threading.Event)
+    lost: Loss = field(default_factory=Loss)
 
 
 class LeaseKeeper:
@@ -34,6 +49,8 @@ class LeaseKeeper:
 
     @contextmanager
     def holding(self, lease: Lease) -> Iterator[None]:
+        # Claiming may have waited for a lock, and the lease ran only from then.
+        lease.lost.renewed_at = time.monotonic()
         with self._guard:
             self._held.add(lease)
             if self._thread.ident is None:
@@ -59,6 +76,7 @@ class LeaseKeeper:
         while not stopping.wait(RENEW_SECONDS):
             if not (leases := self._snapshot()):
                 continue
+            began = time.monotonic()
             try:
                 renewed = renew_leases({lease.token for lease in leases})
             except DatabaseError as error:
@@ -67,7 +85,9 @@ class LeaseKeeper:
                 continue
             release_database()
             for lease in leases:
-                if lease.token not in renewed:
+                if lease.token in renewed:
+                    lease.lost.renewed_at = began
+                else:
                     lease.lost.set()
 
 

@@ -90,7 +90,8 @@ class Havoc:
                     _leases().filter(due_at__lt=Now() + timedelta(seconds=lease * 0.6)).count()
                 )
                 if self.frozen:
-                    return self._target.keep_up(lease * 2.5)
+                    self._target.keep_up(lease * 2.5)
+                    return
             finally:
                 worker.send_signal(signal.SIGCONT)
 

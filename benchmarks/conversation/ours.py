@@ -48,7 +48,7 @@ async def connect(url: str, token: str) -> AsyncIterator[Client]:
 
 class AgentWorkplace:
     name = "Agent Workplace"
-    field, button = "[data-primary]", "form:has([data-primary]) button.accent"
+    field, button = "[data-primary]", "role=button[name=Send]"
     reply, ending = "#draft", "[data-copy=reply]"
 
     def __init__(self, environment: Path, directory: Path, variables: dict[str, str]) -> None:

@@ -40,6 +40,8 @@ class Stream:
         self, listener: Listener, abandoned: threading.Event, deadline: float
     ) -> tuple[str, ModelResponse]:
         model = clients.model_at(self._choice.endpoint, self._choice.settings.model.name)
+        if abandoned.is_set():
+            raise Abandoned
         reading = in_background(self._read(model))
         reading.add_done_callback(lambda _: self._wake.set())
         batches = []

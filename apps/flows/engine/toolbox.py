@@ -99,6 +99,8 @@ class Toolbox:
         ):
             return
         release_database()
+        if self._lease.lost.is_set():
+            raise Abandoned
         meta = {"idempotencyKey": str(call.pk), "requestedBy": caller}
         name, seconds = pin.content["offer"]["name"], tool.provider.spec.timeout_seconds
         try:
