@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from django.utils.text import slugify
 
 from tests.support.commands import run_command
 from tests.support.processes import ROOT
@@ -52,4 +53,4 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists()
         if anchor:
-            assert f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower()
+            assert anchor in map(slugify, re.findall(r"(?m)^#+ (.*)", target.read_text()))

@@ -1,5 +1,6 @@
 """The Celery worker and the sweeper, as threads of the calling process."""
 
+import gc
 import itertools
 import logging
 import os
@@ -39,10 +40,17 @@ def start_worker(queues: Sequence[str] = QUEUES, *, warm_up_after: float = 0) ->
     worker.start()
     _start_beating("worker" if "runs" in queues else "parser", worker)
     if "runs" in queues:
-        warm_up = threading.Timer(warm_up_after, load_model_libraries)
+        warm_up = threading.Timer(warm_up_after, _warm_up)
         warm_up.daemon = True
         warm_up.start()
     return worker
+
+
+def _warm_up() -> None:
+    load_model_libraries()
+    # What is loaded stays for good, and searching it for garbage would stall every thread.
+    gc.collect()
+    gc.freeze()
 
 
 def limit_idle_transactions() -> None:

@@ -98,7 +98,7 @@ def _in_chromium(product: Product, direct: float) -> Figures:
         context.new_cdp_session(page).send("Network.clearBrowserCache")
         sizes = _transfers(product, page)
         for _ in range(1 + TURNS):
-            page.goto(product.url)
+            page.goto(product.url + product.new_conversation)
             page.locator(product.field).fill("Hello")
             page.evaluate(WATCH_PAINT, product.reply)
             page.wait_for_timeout(1500)

@@ -68,7 +68,7 @@ class Client:
 
 
 class OpenWebUI:
-    name = "Open WebUI"
+    name, new_conversation = "Open WebUI", "/"
     field, button = "#chat-input", "#send-message-button"
     reply, ending = "#response-content-container", ".copy-response-button"
 

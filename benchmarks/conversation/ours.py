@@ -23,8 +23,11 @@ class Client:
         address = "/api/workspaces/personal/entries/prepare-report/interactions"
         async with self.http.post(address, json={"values": {"request": "Hello"}}) as response:
             response.raise_for_status()
+            begun = (await response.json())["interaction"]["id"]
         while True:
-            event = json.loads((await self.socket.receive_str())[:-1])
+            if begun not in (frame := await self.socket.receive_str()):
+                continue
+            event = json.loads(frame[:-1])
             match event.get("target"), event.get("arguments"):
                 case "MessageDelta", [{"text": text}]:
                     yield text
@@ -47,7 +50,7 @@ async def connect(url: str, token: str) -> AsyncIterator[Client]:
 
 
 class AgentWorkplace:
-    name = "Agent Workplace"
+    name, new_conversation = "Agent Workplace", "/w/personal"
     field, button = "[data-primary]", "role=button[name=Send]"
     reply, ending = "#draft", "[data-copy=reply]"
 

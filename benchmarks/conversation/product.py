@@ -18,6 +18,7 @@ class Product(Protocol):
     url: str
     # A virtual environment that holds it and nothing else.
     environment: Path
+    new_conversation: str
     # Selectors: where to type, what to click, where the reply grows, and the sign that it ended.
     field: str
     button: str

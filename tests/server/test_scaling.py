@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from types import SimpleNamespace
 
 import httpx
+import psycopg
 import pytest
 from websockets.sync.client import connect
 
@@ -69,9 +70,9 @@ def test_what_one_process_accepts_the_others_run_and_report(cluster, stub):
         assert Conversation(cluster.ann_there, one.accepted).replies() == ["Both"]
 
 
-def test_files_wait_for_a_parser_and_runs_do_not(cluster):
+def test_uploaders_take_turns_at_a_parser_for_which_runs_do_not_wait(cluster):
     heap, single = Project.create(cluster.ann), Project.create(cluster.bob)
-    for number in range(2):
+    for number in range(4):
         heap.upload(f"{number}.txt", f"Invoice {number}".encode())
     file = single.upload("one.txt", b"The harbour lease").json()
     assert cluster.bob.start("prepare-report", "SAY Meanwhile").action["content"] == "Meanwhile"
@@ -80,11 +81,13 @@ def test_files_wait_for_a_parser_and_runs_do_not(cluster):
     cluster.there.launch("parser", "worker", "--queue", "parsing")
     single.settle()
     assert len(single.search("harbour")) == 1
-    assert {file["parseStatus"] for file in heap.seen_by(cluster.ann_there).settle().values()} == {
-        "parsed"
-    }
+    settled = heap.seen_by(cluster.ann_there).settle().values()
+    assert {file["parseStatus"] for file in settled} == {"parsed"}
+    with psycopg.connect(cluster.here.variables["DATABASE_URL"]) as database:
+        in_order = database.execute("SELECT text FROM files_chunk ORDER BY id").fetchall()
+    assert in_order.index(("The harbour lease",)) == 1
     assert cluster.bob.get(f"{single.path}/files/{file['id']}/content").text == "The harbour lease"
-    assert httpx.get(cluster.bucket, trust_env=False).text.count("<Key>workplace/") == 3
+    assert httpx.get(cluster.bucket, trust_env=False).text.count("<Key>workplace/") == 5
     assert not (cluster.here.directory / "data/files").exists()
 
 
@@ -93,8 +96,25 @@ def test_an_upload_is_refused_plainly_while_the_store_is_down(cluster):
     cluster.store.terminate()
     cluster.store.wait()
     refusal = project.upload("a.txt", b"Text")
-    assert (refusal.status_code, refusal.json()["code"], project.files()) == (
-        503,
-        "unavailable",
-        {},
-    )
+    assert (refusal.status_code, refusal.json()["code"]) == (503, "unavailable")
+    assert project.files() == {}
+
+
+def test_work_and_open_sockets_outlast_redis(new_install, first_user, tmp_path):
+    port = free_port()
+    redis = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", tmp_path]
+    install = new_install({"REDIS_URL": f"redis://127.0.0.1:{port}"})
+    with ExitStack() as stack:
+        with serving(redis, port):
+            ann = first_user(install.start())
+            hub = f"ws{install.url[4:]}/hubs/workplace?access_token={ann.token}"
+            socket = Socket(stack.enter_context(connect(hub, proxy=None))).shake_hands()
+            socket.invoke("SubscribeAsync", "personal")
+        refusal = ann.get(f"{install.url}/readyz")
+        assert (refusal.status_code, refusal.json()["code"]) == (503, "redis_unavailable")
+        meanwhile = ann.start("prepare-report", "While it is down", wait=False)
+        with serving(redis, port):
+            assert meanwhile.settle(60).read()["status"] == "idle"
+            assert ann.get(f"{install.url}/readyz").is_success
+            later = ann.start("prepare-report", "Once it is back")
+            socket.until_event("InteractionUpdated", interactionId=later.id, status="idle")

@@ -9,7 +9,7 @@ import json
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, ClassVar
 
 import httpx2
 
@@ -17,6 +17,9 @@ import httpx2
 FIRST_PAUSE_SECONDS = 0.1
 PAUSE_SHARE_OF_ELAPSED = 0.2
 LONGEST_PAUSE_SECONDS = 0.25
+# Many streams share this many batches a second, so that a new request still gets its turn.
+BATCHES_A_SECOND = 60
+LONGEST_CROWDED_PAUSE_SECONDS = 1
 # Time to read the chunks that queued up during a pause.
 GATHER_SECONDS = 0.001
 
@@ -33,6 +36,8 @@ async def read_in_batches(response: httpx2.Response) -> None:
 
 
 class _Batches(httpx2.AsyncByteStream):
+    _pumps: ClassVar[set[asyncio.Task[None]]] = set()
+
     def __init__(self, source: httpx2.AsyncByteStream) -> None:
         self._source = source
         self._chunks: list[bytes] = []
@@ -41,6 +46,8 @@ class _Batches(httpx2.AsyncByteStream):
         self._wanted = asyncio.Event()
         self._pump = asyncio.create_task(self._read_source())
         self._pump.add_done_callback(lambda _: self._arrived.set())
+        self._pumps.add(self._pump)
+        self._pump.add_done_callback(self._pumps.discard)
 
     async def _read_source(self) -> None:
         async for chunk in self._source:
@@ -64,9 +71,12 @@ class _Batches(httpx2.AsyncByteStream):
             if not text_began and _holds_text(batch):
                 text_began = time.monotonic()
             if text_began and not self._pump.done():
-                growth = (time.monotonic() - text_began) * PAUSE_SHARE_OF_ELAPSED
-                await asyncio.sleep(min(FIRST_PAUSE_SECONDS + growth, LONGEST_PAUSE_SECONDS))
+                await asyncio.sleep(self._pause(time.monotonic() - text_began))
         self._pump.result()
+
+    def _pause(self, elapsed: float) -> float:
+        alone = min(FIRST_PAUSE_SECONDS + elapsed * PAUSE_SHARE_OF_ELAPSED, LONGEST_PAUSE_SECONDS)
+        return max(alone, min(len(self._pumps) / BATCHES_A_SECOND, LONGEST_CROWDED_PAUSE_SECONDS))
 
     async def aclose(self) -> None:
         self._pump.cancel()

@@ -11,6 +11,7 @@ from drf_spectacular.utils import OpenApiParameter
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.core.api.writing import written
 from apps.core.errors import Forbidden
 from apps.core.process import release_database, stopping
 from apps.core.queries import RepeatedQuery
@@ -48,13 +49,13 @@ Action = dict[str, Any] | None
 def accepted(request: Request, member: Membership, message: Message, status: int) -> Response:
     interaction, action = _outcome(request, member, message, task_is_new=message.turn == 1)
     body = {"message": message, "action": action, **_standing(interaction)}
-    return Response(AcceptedSerializer(body).data, status, headers=_applied(request))
+    return Response(written(AcceptedSerializer, body), status, headers=_applied(request))
 
 
 def answered(request: Request, member: Membership, answer: Message, *, had_task: bool) -> Response:
     interaction, action = _outcome(request, member, answer, task_is_new=not had_task)
     body = {"pendingAction": answer.question, "nextAction": action, **_standing(interaction)}
-    return Response(AnsweredSerializer(body).data, headers=_applied(request))
+    return Response(written(AnsweredSerializer, body), headers=_applied(request))
 
 
 def _standing(interaction: Interaction) -> dict[str, Any]:
