@@ -9,7 +9,7 @@ run: .venv/runtime-installed
 
 test: install .venv/browser-sought
 	@$(BIN)/python -m compileall -q apps config examples tests
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 install: .venv/tools-installed
 

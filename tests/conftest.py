@@ -19,6 +19,7 @@ from playwright.sync_api import expect, sync_playwright
 from apps.console.navigation import console_url
 from tests.support import services
 from tests.support.browser import launch_chromium
+from tests.support.installs import install_with_tables
 from tests.support.people import Api, Company
 from tests.support.processes import Install, Stub
 from tests.support.tools import Counting, MailSink
@@ -82,13 +83,19 @@ def ann(company):
 
 @pytest.fixture
 def new_install(tmp_path):
-    """Makes installs that are not started yet, in the mode that the suite runs in."""
+    """Makes installs that are not started yet, in the mode that the suite runs in.
+
+    A `bare` one has no tables either.
+    """
     with ExitStack() as stack:
 
-        def make(variables=None, embedded=False):
-            backing = {} if embedded else services.new_services()
+        def make(variables=None, embedded=False, bare=False):
             directory = tmp_path / f"install-{len(list(tmp_path.iterdir()))}"
-            install = Install(directory, backing | (variables or {}))
+            if bare:
+                backing = {} if embedded else services.new_services()
+                install = Install(directory, backing | (variables or {}))
+            else:
+                install = install_with_tables(directory, variables or {}, embedded)
             stack.callback(install.kill)
             return install
 
@@ -114,7 +121,7 @@ def module_install(tmp_path_factory):
 
         def start(variables, password=None):
             directory = tmp_path_factory.mktemp("install")
-            install = Install(directory, services.new_services() | variables)
+            install = install_with_tables(directory, variables)
             stack.callback(install.kill)
             return install, stack.enter_context(add_first_user(install.start(), password))
 

@@ -15,7 +15,7 @@ from apps.audit.models import AuditRecord, Door
 from apps.console.navigation import console_url
 from apps.entries.models import Entry
 from apps.flows.actions.working import SILENT_AFTER
-from apps.flows.models import FlowRun, Heartbeat, RunStatus
+from apps.flows.models import WORKING, FlowRun, Heartbeat
 from apps.work.models import DailyUsage, Task, TaskStatus
 from apps.workspaces.models import Invitation
 
@@ -42,7 +42,9 @@ def summary() -> dict[str, Any]:
     for usage in DailyUsage.objects.filter(day__in=days).values("day", "entry", "tasks", "tokens"):
         for totals in (days[usage["day"]], entries.setdefault(usage["entry"], Counter())):
             totals.update({"tasks": usage["tasks"], "tokens": usage["tokens"]})
-    queue = FlowRun.objects.filter(status=RunStatus.PENDING, is_held=False).aggregate(
+    # Every run that waits for a worker is due again within a minute, which an index can answer.
+    soon = FlowRun.objects.filter(due_at__lt=now + timedelta(minutes=1))
+    queue = soon.filter(status__in=WORKING, lease=None, is_held=False).aggregate(
         length=Count("*"), since=Min("status_since")
     )
     processes = [

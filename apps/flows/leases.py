@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from django.conf import settings
-from django.db import DatabaseError, connection
+from django.db import connection
 
 from apps.core.process import release_database, stopping
 from apps.flows.actions.working import hand_back_leases, renew_leases
@@ -79,7 +79,7 @@ class LeaseKeeper:
             began = time.monotonic()
             try:
                 renewed = renew_leases({lease.token for lease in leases})
-            except DatabaseError as error:
+            except Exception as error:  # Every long step would lose its lease if this thread ended.
                 logger.warning("Leases could not be renewed: %s", error)
                 connection.close()
                 continue

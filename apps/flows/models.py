@@ -160,9 +160,6 @@ class FlowRun(models.Model):
         verbose_name = "run"
         indexes = [
             models.Index(
-                fields=["status_since"], condition=models.Q(status="pending"), name="queued_runs"
-            ),
-            models.Index(
                 fields=["owner"], condition=models.Q(lease__isnull=False), name="leased_runs"
             ),
             models.Index(

@@ -18,6 +18,8 @@ from django.core.files.storage import default_storage
 from django.db import connection, connections
 from django.utils import timezone
 
+from apps.agents.keys import unseal
+from apps.agents.models import ModelProvider
 from apps.audit.actions import audit
 from apps.core.errors import Conflict, Invalid
 from apps.core.text import digest_of
@@ -25,8 +27,8 @@ from apps.core.variables import variable
 from apps.files.actions.storing import keeping_all_bytes
 from apps.files.models import File
 from apps.flows.models import UNFINISHED, FlowRun
-from apps.server.install import migrate, preparing, sole_server
-from apps.server.moving import copy_to_postgresql, require_empty_postgresql
+from apps.server.install import migrate, preparing, using_data_directory
+from apps.server.moving import copy_to_postgresql, require_apps_of, require_empty_postgresql
 
 FORMAT = 1
 _ABOUT, _DATABASE, _KEY = "backup.json", "workplace.sqlite3", "secret-key"
@@ -34,7 +36,7 @@ _ALIAS = "backup"
 
 
 def back_up(path: Path) -> list[str]:
-    """Returns warnings. The file appears whole or not at all."""
+    """Returns what it lacks. The file appears whole or not at all."""
     if connection.vendor != "sqlite":
         raise Conflict("This backs up an embedded install. For PostgreSQL, use pg_dump.")
     if not Path(connection.settings_dict["NAME"]).exists():
@@ -44,6 +46,8 @@ def back_up(path: Path) -> list[str]:
         connection.ensure_connection()
         with closing(sqlite3.connect(snapshot)) as copy:
             connection.connection.backup(copy)
+        if damage := _damage_in(snapshot):
+            raise Conflict(f"The database is damaged, so no backup was written: {damage}")
         with ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1) as archive:
             about = {"format": FORMAT, "takenAt": timezone.now().isoformat(), "key": _key_mark()}
             archive.writestr(_ABOUT, json.dumps(about))
@@ -52,11 +56,33 @@ def back_up(path: Path) -> list[str]:
                 archive.writestr(_KEY, settings.SECRET_KEY)
             with _opened(snapshot):
                 lost = [file for file in _stored_files() if not _add(archive, file)]
+                gaps = _about_lost(lost) + _about_sealed_keys()
         draft.chmod(0o600)
         with draft.open("rb") as written:
             os.fsync(written.fileno())
         draft.replace(path)
-    return [f"The bytes of file {file.pk} were missing, and are not in it." for file in lost]
+    return gaps
+
+
+def _damage_in(snapshot: Path) -> str | None:
+    with closing(sqlite3.connect(snapshot)) as database:
+        try:
+            [verdict] = database.execute("PRAGMA quick_check(1)").fetchone()
+        except sqlite3.DatabaseError as error:
+            return str(error)
+    return None if verdict == "ok" else str(verdict)
+
+
+def _about_lost(files: list[File]) -> list[str]:
+    keys = ", ".join(file.storage_key for file in files[:5])
+    return [f"It lacks the bytes of {len(files)} files, such as {keys}."] if files else []
+
+
+def _about_sealed_keys() -> list[str]:
+    providers = ModelProvider.objects.using(_ALIAS).exclude(sealed_key="")
+    if all(map(unseal, providers.values_list("sealed_key", flat=True))):
+        return []
+    return ["Its secret key does not open every stored model key. Set SECRET_KEY as the server's."]
 
 
 def _stored_files() -> Iterator[File]:
@@ -79,7 +105,7 @@ def _add(archive: ZipFile, file: File) -> bool:
 def restore(path: Path, *, replace: bool = False) -> list[str]:
     """Returns warnings. The database comes last, so an interrupted restore can be run again."""
     try:
-        with sole_server(), preparing(), ZipFile(path) as archive:
+        with using_data_directory(alone=True), preparing(), ZipFile(path) as archive:
             return _restore(archive, replace)
     except (BadZipFile, KeyError, json.JSONDecodeError, zlib.error, EOFError) as error:
         raise Invalid(f"{path} is not a backup, or is damaged: {error}") from error
@@ -98,10 +124,14 @@ def _restore(archive: ZipFile, replace: bool) -> list[str]:
         raise Conflict(f"{settings.DATA_DIR} holds an install. Add --replace to set it aside.")
     with tempfile.TemporaryDirectory(dir=settings.DATA_DIR) as scratch:
         snapshot = Path(archive.extract(_DATABASE, scratch))
+        if damage := _damage_in(snapshot):
+            raise BadZipFile(damage)
         with _opened(snapshot):
             migrate(_ALIAS)
+            if not is_embedded:
+                require_apps_of(_ALIAS)
             warnings = _set_aside() if is_embedded and replace else []
-            _restore_files(archive)
+            warnings += _restore_files(archive)
             warnings += _restore_key(archive, about["key"])
             if not is_embedded:
                 copy_to_postgresql(_ALIAS)
@@ -133,20 +163,27 @@ def _set_aside() -> list[str]:
     return [f"What was here is now in {aside}."]
 
 
-def _restore_files(archive: ZipFile) -> None:
+def _restore_files(archive: ZipFile) -> list[str]:
     # By the database's own keys, so no name in the archive decides where anything is written.
-    members = set(archive.namelist())
+    members, lost = set(archive.namelist()), []
     for file in _stored_files():
         if (name := f"files/{file.storage_key}") in members:
             with archive.open(name) as member:
                 default_storage.delete(file.storage_key)
                 default_storage.save(file.storage_key, Content(member))
+        elif file.discard_at is None:
+            lost.append(file)
+    return _about_lost(lost)
 
 
 def _restore_key(archive: ZipFile, mark: str) -> list[str]:
     if _KEY in archive.namelist():
-        (key := settings.DATA_DIR / _KEY).touch(0o600)
-        key.write_bytes(archive.read(_KEY))
+        key, restored = settings.DATA_DIR / _KEY, archive.read(_KEY)
+        # Another install's SQLite database may still lie beside it.
+        if connection.vendor != "sqlite" and key.exists() and key.read_bytes() != restored:
+            key.replace(key.with_name(f"{_KEY}.{timezone.now():%Y%m%d-%H%M%S}"))
+        key.touch(0o600)
+        key.write_bytes(restored)
         if not variable("SECRET_KEY"):
             return []
     if mark == _key_mark():

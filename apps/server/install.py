@@ -1,7 +1,7 @@
 """Brings an install's database up to date, and says how to get in."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from urllib.parse import urlencode
 
@@ -18,6 +18,8 @@ from apps.core.errors import Conflict
 from apps.core.process import release_database
 from apps.packs.actions.applying import load_demo
 from apps.workspaces.first_administrator import new_link_token
+
+_until_exit = ExitStack()
 
 
 def prepare_install() -> None:
@@ -38,11 +40,13 @@ def migrate(alias: str = "default") -> None:
     """In one transaction: Django records a migration only after it has committed it."""
     if not require_known_schema(alias):
         return
+    # Tables that a plain `migrate` made, and was killed before recording, are taken over. Looking
+    # for them is slow, and an empty database has none.
+    has_tables = bool(connections[alias].introspection.table_names())
     try:
         with connections[alias].constraint_checks_disabled(), transaction.atomic(alias):
-            # Tables that a plain `migrate` made, and was killed before recording, are taken over.
             call_command(
-                "migrate", database=alias, fake_initial=True, interactive=False, verbosity=0
+                "migrate", database=alias, fake_initial=has_tables, interactive=False, verbosity=0
             )
     except (DatabaseError, InconsistentMigrationHistory) as error:
         raise Conflict(
@@ -70,10 +74,9 @@ def _migrations() -> frozenset[tuple[str, str]]:
 
 
 @contextmanager
-def sole_server() -> Iterator[None]:
-    """Without Redis, a second server could not send its events to the first one's sockets."""
-    with (settings.DATA_DIR / "serve.lock").open("w") as lock:
-        if not settings.REDIS_URL and not locks.lock(lock, locks.LOCK_EX | locks.LOCK_NB):
+def using_data_directory(*, alone: bool) -> Iterator[None]:
+    with (settings.DATA_DIR / "serve.lock").open("w+") as lock:
+        if not locks.lock(lock, (locks.LOCK_EX if alone else locks.LOCK_SH) | locks.LOCK_NB):
             raise Conflict(f"Another server is already using {settings.DATA_DIR}.")
         yield
 
@@ -82,6 +85,7 @@ def require_scaled_install() -> None:
     """For the processes that start after `prepare`."""
     if not settings.REDIS_URL:
         raise Conflict("Separate processes need REDIS_URL. Without it, use `serve`.")
+    _until_exit.enter_context(using_data_directory(alone=False))
     if require_known_schema():
         raise Conflict("The database is older than this release. Run `prepare` first.")
     release_database()

@@ -22,12 +22,15 @@ def require_empty_postgresql() -> None:
         )
 
 
-def copy_to_postgresql(source: str) -> None:
+def require_apps_of(source: str) -> None:
     used = {app for app, _name in MigrationRecorder(connections[source]).applied_migrations()}
     if missing := used - {app.label for app in apps.get_app_configs()}:
         raise Conflict(
             f"The backup has data of {', '.join(missing)}. Set WORKPLACE_APPS as it was."
         )
+
+
+def copy_to_postgresql(source: str) -> None:
     migrate()
     models = [
         model

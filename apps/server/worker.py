@@ -96,6 +96,9 @@ def sweep_until_stopped() -> None:
             connection.close()
         except OSError as error:
             logger.warning("A discarded file could not be removed: %s", error)
+        except Exception:  # Nothing would be recovered again if this thread ended.
+            logger.exception("The sweep met an unexpected error.")
+            connection.close()
         if stopping.wait(SWEEP_SECONDS):
             return
 

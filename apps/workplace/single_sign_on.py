@@ -13,7 +13,7 @@ from django.urls import path
 from django.utils.translation import gettext as _
 
 from apps.core.errors import Forbidden, Invalid, Refusal, Unavailable
-from apps.core.text import is_storable
+from apps.core.text import digest_of, is_storable
 from apps.workplace.views.errors import refused
 from apps.workspaces.actions import follow_claimed_groups, user_for_identity
 
@@ -23,6 +23,12 @@ MAX_GROUPS = 500
 
 
 class IdentityAdapter(DefaultSocialAccountAdapter):
+    def populate_user(self, request: HttpRequest, sociallogin: Any, data: Any) -> Any:
+        # A subject is unique only at its issuer. This is the last hook before it is looked up.
+        issuer, account = sociallogin.provider.app.settings["server_url"], sociallogin.account
+        account.uid = digest_of(f"{issuer} {account.uid}")
+        return sociallogin.user
+
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> None:
         # Only signing in is offered, and not allauth's linking of accounts.
         sociallogin.state["process"] = "login"
@@ -52,8 +58,6 @@ def _admit(login: Any) -> None:
     is_verified = claims.get("email_verified") in (True, "true")
     with transaction.atomic():
         user = user_for_identity(name, email, email_is_verified=is_verified)
-        if user.socialaccount_set.exists():  # type: ignore[attr-defined]
-            raise Forbidden(_("The account with your address belongs to another identity."))
         login.user = login.account.user = user
         login.account.save()
         follow_claimed_groups(user, groups)

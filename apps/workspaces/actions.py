@@ -1,7 +1,9 @@
+import re
 import secrets
 from collections.abc import Sequence
 from datetime import timedelta
 
+from allauth.socialaccount.models import SocialAccount
 from django.contrib.auth.models import Group, User
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
@@ -78,16 +80,24 @@ def user_for_identity(username: str, email: str, *, email_is_verified: bool) -> 
     if not User.objects.exists():
         raise Conflict("Create the first administrator first, by the link that the server printed.")
     if email and email_is_verified:
-        match list(User.objects.filter(email__iexact=email)[:2]):
+        # One that has an identity may have got its address from it, unverified.
+        match list(User.objects.filter(email__iexact=email, socialaccount=None)[:2]):
             case [user]:
                 return user
+    username = re.sub(r"[^\w.@+-]+", "-", username)[:150]
     # Approvers are named by user name, so nobody is given another's, or one like it.
     if User.objects.filter(username__iexact=username).exists():
         raise Conflict(
             f"An account named '{username}' exists already. If it is yours, an operator can "
-            "give it the address that your provider has verified."
+            "give it the address that your provider has verified, and unlink any earlier identity."
         )
     return add_user(username, email=email)
+
+
+@transaction.atomic
+def unlink_identity(user: User) -> None:
+    if SocialAccount.objects.filter(user=user).delete()[0]:
+        audit("identity unlinked", user)
 
 
 @transaction.atomic

@@ -14,6 +14,7 @@ from tests.support.tools import Counting, call, tool_manifests
 ENTRY = "posting"
 # Longer than any outage, a lease and the sweeper's patience together.
 STUCK_AFTER_SECONDS = 180
+_STEP_BEFORE = {"input": "draft", "approval": "summary"}
 
 
 def manifests(counting: Counting) -> list[dict[str, Any]]:
@@ -36,6 +37,9 @@ class Errand:
     answered: set[str] = field(default_factory=set)
     # Each "did it happen?" by its id: the tool, and what was answered.
     doubts: dict[str, tuple[str, bool]] = field(default_factory=dict)
+    # When a question first showed that the model step before it was committed.
+    seen_done: dict[str, float] = field(default_factory=dict)
+    server_errors: int = 0
     faults: set[str] = field(default_factory=set)
 
     @property
@@ -78,6 +82,8 @@ class Person:
             return
         if question["id"] in errand.answered:
             raise Gone
+        if step := _STEP_BEFORE.get(question["kind"]):
+            errand.seen_done.setdefault(step, time.time())
         value: object = errand.note if question["kind"] == "input" else True
         if question["fieldName"] == "confirmed":
             tool = "write" if "books.write" in question["title"] else "pay"
@@ -97,6 +103,7 @@ class Person:
                     raise Gone
                 if response.status_code < 500:
                     return response
+                self._errand.server_errors += response.status_code == 500
             except httpx.TransportError:
                 pass
             time.sleep(0.5)

@@ -60,6 +60,7 @@ def play(target: Target, stub: Stub, tasks: int, kills: int, seed: int) -> bool:
         for one in progress:
             one.result()
         interrupted = _audit(errands, stub, counting)
+        writes = len(counting.calls())
     faults = Counter(fault for errand in errands for fault in errand.faults)
     doubts = Counter(happened for errand in errands for _, happened in errand.doubts.values())
     print(f"{tasks} Tasks in {time.monotonic() - began:.0f} s, with seed {seed}")
@@ -69,6 +70,8 @@ def play(target: Target, stub: Stub, tasks: int, kills: int, seed: int) -> bool:
     print(f"Frozen past the lease with {frozen} runs in hand")
     print(f"Model calls that were cut short and made again: {interrupted}")
     print(f"Asked whether a write happened: {doubts[True]} had, {doubts[False]} had not")
+    print(f"{writes} writes reached the tool server, for {2 * tasks} tool steps")
+    print(f"Answered 500 and sent again: {sum(errand.server_errors for errand in errands)}")
     print(", ".join(f"{faults[fault]} {fault}" for fault in FAULTS))
     for errand in [errand for errand in errands if errand.faults][:10]:
         print(errand)
@@ -96,7 +99,9 @@ def _audit(errands: list[Errand], stub: Stub, counting: Counting) -> int:
             errand.faults.add("lost" if len(steps) <= len(STEPS) else "committed step repeated")
         for step in steps:
             key = (errand.marker, step.name)
-            if step.kind == "agent" and max(asked[key]) > step.finished_at.timestamp():
+            if step.kind == "agent" and max(asked[key]) > min(
+                step.finished_at.timestamp(), errand.seen_done[step.name]
+            ):
                 errand.faults.add("committed step repeated")
             allowed = 1 + list(errand.doubts.values()).count((step.name, False))
             if step.kind == "tool" and not 1 <= writes[key] <= allowed:

@@ -14,9 +14,15 @@ export function complain(text) {
   flash("request-failed", 8000);
 }
 
+// A plain form is taking the reader elsewhere, which a reload would cancel.
+let isLeaving = false;
+addEventListener("submit", (event) => (isLeaving = !event.defaultPrevented));
+addEventListener("pageshow", () => (isLeaving = false));
+
 for (const failure of ["htmx:sendError", "htmx:timeout", "htmx:responseError"]) {
   document.addEventListener(failure, ({ target, detail: { xhr } }) => {
     if ("background" in target.dataset) {
+      if (isLeaving) return;
       // What is open was deleted or is no longer shared; its own page says so.
       if (xhr.status === 404) location.reload();
       else document.getElementById("unavailable").hidden = false;

@@ -1,6 +1,7 @@
 from urllib.parse import urlsplit
 
 import pytest
+from allauth.socialaccount.models import SocialAccount
 from django.contrib.auth.models import Group, User
 from django.db import DatabaseError, connection
 from django.test import Client
@@ -121,3 +122,13 @@ def test_only_staff_get_in(ann):
 def test_a_user_is_not_renamed_to_anothers_name_in_other_letters(company, ann, admin):
     typed = {"username": company.person().user.username.upper(), "is_active": "on"}
     assert "Another user has this name" in admin.post(console_url(ann.user), typed).text
+
+
+def test_only_a_superuser_unlinks_an_identity(ann, admin, staff):
+    SocialAccount.objects.create(user=ann.user, provider="company", uid=unique())
+    form = {"action": "unlink_identity", "_selected_action": [ann.user.pk]}
+    staff("change_user").django_client().post(console_url(User), form)
+    assert ann.user.socialaccount_set.exists()
+    admin.post(console_url(User), form)
+    assert not ann.user.socialaccount_set.exists()
+    assert history(ann.user.username)[-1] == ("identity unlinked", "console")

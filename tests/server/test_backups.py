@@ -1,10 +1,13 @@
 """One busy embedded install is backed up while it runs, and restored into each kind of install."""
 
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
 
+from tests.support.installs import install_with_tables
 from tests.support.people import (
     Api,
     Conversation,
@@ -13,7 +16,7 @@ from tests.support.people import (
     publish,
     unique,
 )
-from tests.support.processes import Install
+from tests.support.processes import eventually
 from tests.support.projects import Project
 from tests.support.services import needs_services
 from tests.support.steps import agent, artifact, ask, output
@@ -44,7 +47,9 @@ def flows(stub, counting):
 
 @pytest.fixture(scope="module")
 def scene(tmp_path_factory, stub, counting):
-    install = Install(tmp_path_factory.mktemp("original"), stub.variables)
+    install = install_with_tables(
+        tmp_path_factory.mktemp("original"), stub.variables, embedded=True
+    )
     scene = SimpleNamespace(install=install, file=install.directory / "backup.zip")
     scene.tokens, scene.marker = install.add_people("ann", "bob"), unique()
     publish(install, *flows(stub, counting))
@@ -59,7 +64,7 @@ def scene(tmp_path_factory, stub, counting):
         scene.running = ann.start("runs", f"{scene.marker} COUNT3 HOLD1", wait=False)
         counting.release(scene.marker)
         stub.await_hold(f"{scene.marker} COUNT3")
-        under_load(scene, bob)
+        under_load(scene, bob, stub)
     finally:
         install.kill()
         ann.close()
@@ -67,20 +72,27 @@ def scene(tmp_path_factory, stub, counting):
     return scene
 
 
-def under_load(scene, person):
+def under_load(scene, person, stub):
+    marker, stopped = unique(), unique()
+
     def stream(_):
-        return person.start("prepare-report", "COUNT40 PACE100", wait=False)
+        return person.start("prepare-report", f"{marker} COUNT40 PACE100 HOLD39", wait=False)
 
     project = Project.create(person)
     with ThreadPoolExecutor(1 + UPLOADS + STREAMS) as pool:
         backup = pool.submit(scene.install.command, "backup", scene.file)
-        victim = person.start("prepare-report", "COUNT500 PACE100", wait=False)
+        victim = person.start("prepare-report", f"{stopped} COUNT900 PACE100", wait=False)
         streams = pool.map(stream, range(STREAMS - 1))
-        uploads = pool.map(lambda n: project.upload(f"{n}.txt", CONTENT[: 50_000 + n]), range(10))
+        uploads = pool.map(
+            lambda n: project.upload(f"{n}.txt", CONTENT[: 50_000 + n]), range(UPLOADS)
+        )
         streams = list(streams)
-        scene.cancelled = victim.post("cancel").status_code, victim.read()["status"]
+        eventually(lambda: stub.states(stopped), 60)
+        scene.cancelled = victim.post("stop").status_code, victim.read()["status"]
         scene.uploads = [response.status_code for response in uploads]
         backup.result()
+    eventually(lambda: stub.states(stopped) == ["hung up"])
+    eventually(lambda: stub.release() or stub.states(marker).count("answered") == STREAMS - 1, 60)
     scene.replies = [one.settle(60).replies() for one in streams]
     scene.parsed = [file["parseStatus"] for file in project.settle().values()]
 
@@ -95,7 +107,7 @@ def test_streams_uploads_and_a_backup_do_not_get_in_each_others_way(scene):
 
 @pytest.mark.parametrize("kind", ["embedded", pytest.param("postgresql", marks=needs_services)])
 def test_work_goes_on_from_a_backup(scene, new_install, stub, counting, kind):
-    install = new_install(stub.variables, embedded=kind == "embedded")
+    install = new_install(stub.variables, embedded=kind == "embedded", bare=True)
     assert "unfinished runs go on" in install.command("restore", scene.file).stdout
     install.start()
     with (
@@ -137,3 +149,27 @@ def test_a_damaged_backup_replaces_nothing_and_a_sound_one_sets_the_old_aside(sc
     scene.install.command("restore", scene.file, "--replace")
     [aside] = data.glob("replaced-*")
     assert {"files", "workplace.sqlite3"} <= {path.name for path in aside.iterdir()}
+
+
+def test_a_backup_that_lacks_a_file_or_the_key_fails_and_its_restore_says_so(scene):
+    install, partial = scene.install, scene.file.with_name("partial.zip")
+    [stored] = (install.directory / "data/files").rglob(scene.document["id"])
+    stored.unlink()
+    key = install.directory / "data/secret-key"
+    key.write_text(key.read_text()[::-1])
+    result = install.command("backup", partial, check=False)
+    assert result.returncode == 1
+    assert "lacks the bytes of 1 files" in result.stderr and "SECRET_KEY" in result.stderr
+    assert stored.name in install.command("restore", partial, "--replace").stdout
+
+
+def test_a_damaged_database_does_not_replace_a_good_backup(scene):
+    path, good = scene.install.directory / "data/workplace.sqlite3", scene.file.read_bytes()
+    with closing(sqlite3.connect(path)) as database, path.open("r+b") as content:
+        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        root = "SELECT (rootpage - 1) * page_size FROM sqlite_master, pragma_page_size"
+        content.seek(database.execute(f"{root} WHERE name = 'work_message'").fetchone()[0])
+        content.write(b"\xff" * 100)
+    result = scene.install.command("backup", scene.file, check=False)
+    assert (result.returncode, "database is damaged" in result.stderr) == (1, True)
+    assert scene.file.read_bytes() == good

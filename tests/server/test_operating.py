@@ -1,6 +1,7 @@
 """Probes, metrics, logs, and the limits that keep one person from crowding out the others."""
 
 import signal
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from types import SimpleNamespace
 
 import httpx
@@ -54,6 +55,15 @@ def test_one_persons_backlog_leaves_room_for_others(office, stub):
     assert metrics(office)["workplace_processes", "worker"] == 1
     eventually(lambda: stub.release() or stub.states(marker) == ["answered"] * 5)
     assert [one.settle().task()["status"] for one in backlog] == ["completed"] * 5
+
+
+def test_one_person_cannot_keep_every_thread_waiting(office, stub):
+    with ThreadPoolExecutor(5) as pool:
+        words = f"{(marker := unique())} HOLD0"
+        sent = [pool.submit(office.ann.submit, "prepare-report", words, True) for _ in range(5)]
+        assert "Preference-Applied" not in next(as_completed(sent)).result().headers
+        eventually(lambda: stub.release() or stub.states(marker) == ["answered"] * 5)
+    assert sum("Preference-Applied" in one.result().headers for one in sent) == 4
 
 
 def test_too_many_requests_are_refused_for_that_person_alone(office):

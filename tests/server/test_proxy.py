@@ -40,9 +40,9 @@ def site(module_install, stub):
     return SimpleNamespace(install=install, port=port, url=public)
 
 
-def nginx(site, *, passes_sockets):
+def nginx(site, *, passes_sockets=True, upstream=None):
     location = (ROOT / "examples/nginx.conf").read_text()
-    location = location.replace("http://127.0.0.1:8000", site.install.url)
+    location = location.replace("http://127.0.0.1:8000", upstream or site.install.url)
     if not passes_sockets:
         location = re.sub("proxy_set_header (Upgrade|Connection) .*", "", location)
     (directory := site.install.directory).joinpath("nginx.conf").write_text(
@@ -76,6 +76,14 @@ def test_questions_and_replies_arrive_and_no_link_leaves_the_path(
         secure = {cookie["name"] for cookie in page.context.cookies() if cookie["secure"]}
         assert secure >= {"sessionid", "csrftoken"}
         page.close()
+
+
+def test_no_token_is_logged_while_the_server_is_down(site):
+    with nginx(site, upstream=f"http://127.0.0.1:{free_port()}"):
+        for path in ("hubs/workplace?access_token=private", "healthz"):
+            assert httpx.get(site.url + path, verify=False, trust_env=False).status_code == 502
+    errors = (site.install.directory / "error.log").read_text()
+    assert "healthz" in errors and "access_token" not in errors
 
 
 def test_plain_http_is_sent_to_https_except_for_probes(site):

@@ -91,13 +91,18 @@ def test_uploaders_take_turns_at_a_parser_for_which_runs_do_not_wait(cluster):
     assert not (cluster.here.directory / "data/files").exists()
 
 
-def test_an_upload_is_refused_plainly_while_the_store_is_down(cluster):
+def test_while_the_store_is_down_uploads_are_refused_and_files_wait(cluster):
     project = Project.create(cluster.ann)
+    cluster.there.end("parser")
+    project.upload("early.txt", b"Text")
     cluster.store.terminate()
     cluster.store.wait()
+    cluster.there.launch("parser", "worker", "--queue", "parsing")
+    eventually(lambda: "waits for the file store" in cluster.there.log, 60)
     refusal = project.upload("a.txt", b"Text")
     assert (refusal.status_code, refusal.json()["code"]) == (503, "unavailable")
-    assert project.files() == {}
+    [file] = project.files().values()
+    assert file["parseStatus"] in ("pending", "parsing")
 
 
 def test_work_and_open_sockets_outlast_redis(new_install, first_user, tmp_path):

@@ -15,7 +15,7 @@ def assert_refused(result, cause):
 
 
 def test_a_new_install_keeps_a_private_key_and_later_edits_to_the_demo(new_install, first_user):
-    install = new_install(embedded=True)
+    install = new_install(embedded=True, bare=True)
     ann = first_user(install)
     key = install.directory / "data" / "secret-key"
     secret = key.read_text()
@@ -39,7 +39,7 @@ def test_a_new_install_keeps_a_private_key_and_later_edits_to_the_demo(new_insta
 
 
 def test_commands_that_start_together_on_a_new_install_all_succeed(new_install):
-    install = new_install()
+    install = new_install(bare=True)
     with ThreadPoolExecutor(3) as pool:
         results = pool.map(lambda name: install.command("adduser", name), ["a", "b", "c"])
         assert all("member of personal" in result.stdout for result in results)

@@ -256,7 +256,7 @@ class ModelStub:
             elif len(body["messages"]) > number_after("FITS", prompt, 10**6):
                 await exchange.error(400, "Too many tokens.", "context_length_exceeded")
             elif isinstance(fault, int):
-                await exchange.error(fault, "Injected failure.")
+                await exchange.error(fault, f"Injected failure for: {prompt}")
             else:
                 await self._stream(exchange, call, fault)
             call["state"] = "answered"

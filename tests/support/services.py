@@ -21,17 +21,21 @@ _first = 1 + 3 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("
 _redis_numbers = itertools.chain([_first], itertools.cycle([_first + 1, _first + 2]))
 
 
-def new_services():
-    if not SCALED:
-        return {}
+def new_database(copy_of="/template1"):
     assert DATABASE_SERVER and REDIS_SERVER, "Set both TEST_DATABASE_URL and TEST_REDIS_URL."
     _created.append(name := f"workplace_test_{uuid.uuid4().hex}")
     with psycopg.connect(DATABASE_SERVER, autocommit=True) as server:
-        server.execute(f"CREATE DATABASE {name}")
+        server.execute(f"CREATE DATABASE {name} TEMPLATE {urlsplit(copy_of).path[1:]}")
+    return urlsplit(DATABASE_SERVER)._replace(path=f"/{name}").geturl()
+
+
+def new_services(**database):
+    if not SCALED:
+        return {}
+    database_url = new_database(**database)
     redis_url = urlsplit(REDIS_SERVER)._replace(path=f"/{next(_redis_numbers)}").geturl()
     with redis.Redis.from_url(redis_url) as client:
         client.flushdb()
-    database_url = urlsplit(DATABASE_SERVER)._replace(path=f"/{name}").geturl()
     return {"DATABASE_URL": database_url, "REDIS_URL": redis_url}
 
 

@@ -23,7 +23,7 @@ def office(module_install):
         "OIDC_CLIENT_ID": "workplace",
         "OIDC_CLIENT_SECRET": "client-secret",
         "OIDC_REQUIRED_GROUP": "staff",
-        "no_proxy": "127.0.0.1",
+        "no_proxy": "127.0.0.1,localhost",
     }
     with serving([sys.executable, "-m", "oidc_provider_mock", "--port", port], port) as provider:
         install, ann = module_install(variables)
@@ -83,12 +83,30 @@ def test_an_account_is_taken_over_only_by_its_verified_address(office):
     claims = {"preferred_username": "FINN", "email": "Finn@example.com"}
     assert sign_in(office, "first", **claims).status_code == 409
     assert ">finn</p>" in sign_in(office, "second", **claims, email_verified=True).text
-    assert sign_in(office, "third", **claims, email_verified=True).status_code == 403
+    assert sign_in(office, "third", **claims, email_verified=True).status_code == 409
+
+
+def test_an_unverified_address_does_not_lock_out_its_owner(office):
+    sign_in(office, "squatter", email="cfo@example.com")
+    assert ">cfo</p>" in sign_in(office, "cfo", email="cfo@example.com", email_verified=True).text
+
+
+def test_a_name_is_made_fit(office):
+    assert ">Sean-O-Brien</p>" in sign_in(office, "7", preferred_username="Sean O'Brien").text
 
 
 def test_a_callback_that_nobody_began_signs_nobody_in(office):
     page = httpx.get(f"{office.install.url}{LOGIN}callback/?code=a&state=b", trust_env=False)
     assert (page.status_code, "Start again" in page.text) == (400, True)
+
+
+def test_the_same_subject_at_another_issuer_is_someone_else(office):
+    sign_in(office, "8", preferred_username="hana")
+    assert ">hana</p>" in sign_in(office, "8", preferred_username="ivan").text
+    office.install.stop()
+    office.install.variables["OIDC_ISSUER"] = office.issuer.replace("127.0.0.1", "localhost")
+    office.install.start()
+    assert ">ivan</p>" in sign_in(office, "8", preferred_username="ivan").text
 
 
 def test_a_provider_that_is_down_is_named(office):

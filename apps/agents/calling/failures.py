@@ -98,10 +98,14 @@ def failure(error: Exception, choice: ModelChoice) -> ModelFailure:
 
 
 def _summary(error: Exception) -> str:
-    """Operators read this, and the rest of an error's body may repeat the private request."""
+    """A server may repeat the private request, so its words are kept short, and out of line one.
+
+    Logs take only a cause's first line.
+    """
     if not isinstance(error, errors.ModelHTTPError):
-        return str(error)
+        is_theirs = isinstance(error, errors.AgentRunError)
+        return f"{type(error).__name__}\n{error}" if is_theirs else str(error)
     match error.body:
         case {"error": {"message": str(said)}} | {"message": str(said)} | {"error": str(said)}:
-            return f"status_code: {error.status_code}, {Truncator(said).chars(300)}"
+            return f"status_code: {error.status_code}\n{Truncator(said).chars(300)}"
     return f"status_code: {error.status_code}"

@@ -40,7 +40,8 @@ def model_reply(
                 pause = _pause_before_retry(error, next(attempts))
                 if pause is None or time.monotonic() + pause > deadline:
                     raise failure(error, choice) from error
-                logger.info("Trying again in %.1f s: %s", pause, failure(error, choice).cause)
+                cause = failure(error, choice).cause.partition("\n")[0]
+                logger.info("Trying again in %.1f s: %s", pause, cause)
                 if abandoned.wait(pause):
                     raise Abandoned from error
         listener.restart()

@@ -24,6 +24,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 'abstract': False,
+                'constraints': [models.UniqueConstraint(fields=('namespace', 'name'), name='unique_modelprofile_name')],
             },
         ),
         migrations.CreateModel(
@@ -40,6 +41,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 'abstract': False,
+                'constraints': [models.UniqueConstraint(fields=('namespace', 'name'), name='unique_agent_name')],
             },
         ),
         migrations.CreateModel(
@@ -77,17 +79,8 @@ class Migration(migrations.Migration):
                 ('agent', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='versions', to='agents.agent')),
                 ('provider', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='agents.modelprovider')),
             ],
-        ),
-        migrations.AddConstraint(
-            model_name='agent',
-            constraint=models.UniqueConstraint(fields=('namespace', 'name'), name='unique_agent_name'),
-        ),
-        migrations.AddConstraint(
-            model_name='modelprofile',
-            constraint=models.UniqueConstraint(fields=('namespace', 'name'), name='unique_modelprofile_name'),
-        ),
-        migrations.AddConstraint(
-            model_name='agentversion',
-            constraint=models.UniqueConstraint(fields=('agent', 'number'), name='unique_agent_version'),
+            options={
+                'constraints': [models.UniqueConstraint(fields=('agent', 'number'), name='unique_agent_version')],
+            },
         ),
     ]

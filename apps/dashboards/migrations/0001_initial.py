@@ -25,6 +25,9 @@ class Migration(migrations.Migration):
                 ('annotations', models.JSONField(default=dict)),
                 ('workspace', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='dashboards', to='workspaces.workspace')),
             ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('workspace', 'name'), name='unique_dashboard_name'), models.UniqueConstraint(condition=models.Q(('is_default', True)), fields=('workspace',), name='one_default_dashboard')],
+            },
         ),
         migrations.CreateModel(
             name='Placement',
@@ -35,21 +38,8 @@ class Migration(migrations.Migration):
                 ('dashboard', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='placements', to='dashboards.dashboard')),
                 ('entry', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='placements', to='entries.entry')),
             ],
-        ),
-        migrations.AddConstraint(
-            model_name='dashboard',
-            constraint=models.UniqueConstraint(fields=('workspace', 'name'), name='unique_dashboard_name'),
-        ),
-        migrations.AddConstraint(
-            model_name='dashboard',
-            constraint=models.UniqueConstraint(condition=models.Q(('is_default', True)), fields=('workspace',), name='one_default_dashboard'),
-        ),
-        migrations.AddConstraint(
-            model_name='placement',
-            constraint=models.UniqueConstraint(fields=('dashboard', 'entry'), name='entry_placed_once'),
-        ),
-        migrations.AddConstraint(
-            model_name='placement',
-            constraint=models.UniqueConstraint(condition=models.Q(('role', 'primary')), fields=('dashboard',), name='one_primary_entry'),
+            options={
+                'constraints': [models.UniqueConstraint(fields=('dashboard', 'entry'), name='entry_placed_once'), models.UniqueConstraint(condition=models.Q(('role', 'primary')), fields=('dashboard',), name='one_primary_entry')],
+            },
         ),
     ]

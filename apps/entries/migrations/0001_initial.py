@@ -26,6 +26,7 @@ class Migration(migrations.Migration):
             options={
                 'verbose_name_plural': 'entries',
                 'abstract': False,
+                'constraints': [models.UniqueConstraint(fields=('namespace', 'name'), name='unique_entry_name')],
             },
         ),
         migrations.CreateModel(
@@ -41,18 +42,13 @@ class Migration(migrations.Migration):
                 ('entry', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='versions', to='entries.entry')),
                 ('flow_version', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='entry_versions', to='flows.flowversion')),
             ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('entry', 'number'), name='unique_entry_version')],
+            },
         ),
         migrations.AddField(
             model_name='entry',
             name='live',
             field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='entries.entryversion'),
-        ),
-        migrations.AddConstraint(
-            model_name='entryversion',
-            constraint=models.UniqueConstraint(fields=('entry', 'number'), name='unique_entry_version'),
-        ),
-        migrations.AddConstraint(
-            model_name='entry',
-            constraint=models.UniqueConstraint(fields=('namespace', 'name'), name='unique_entry_name'),
         ),
     ]

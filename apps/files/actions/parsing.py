@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import shutil
 import subprocess
 import sys
@@ -30,16 +31,23 @@ from apps.files.models import Chunk, File, ParseStatus
 from apps.files.reading import open_file
 from apps.files.search import index_chunks
 
+logger = logging.getLogger(__name__)
+
 PARSE_TASK = "files.parse_waiting"
 MAX_ATTEMPTS = 3
 MAX_IMAGE_BYTES = 5 * 2**20
 # Short transactions, so that conversations get their turn at the database.
 _CHUNKS_PER_COMMIT = 200
+_STORE_RETRY = timedelta(seconds=10)
 _parsers = threading.Semaphore(2)
 
 
 class _Superseded(Exception):
     """The file was deleted, or another worker has it."""
+
+
+class _StoreDown(Exception):
+    """No fault of the file's."""
 
 
 def queue_parsing(file: File, **values: Any) -> None:
@@ -81,6 +89,10 @@ def parse_waiting() -> None:
                 _finish(file, *_parse(file))
             except _Superseded:
                 continue
+            except _StoreDown as error:
+                logger.warning("File %s waits for the file store: %s", file.pk, error)
+                _put_back(file)
+                return
     finally:
         _parsers.release()
 
@@ -101,6 +113,14 @@ def _claim(after: int) -> File | None:
     return file
 
 
+def _put_back(file: File) -> None:
+    File.objects.filter(pk=file.pk, parse_due_at=file.parse_due_at).update(
+        parse_status=ParseStatus.PENDING,
+        parse_attempts=file.parse_attempts - 1,
+        parse_due_at=timezone.now() + _STORE_RETRY,
+    )
+
+
 def _parse(file: File) -> tuple[str, str]:
     if file.parse_attempts > MAX_ATTEMPTS:
         return ParseStatus.UNREADABLE, "Reading it was interrupted too many times. Add it again."
@@ -112,7 +132,9 @@ def _parse(file: File) -> tuple[str, str]:
         try:
             with open_file(file) as content:
                 shutil.copyfileobj(content, given)
-        except OSError:
+        except OSError as error:
+            if file.found_at is None and not isinstance(error, FileNotFoundError):
+                raise _StoreDown(error) from error
             return ParseStatus.UNREADABLE, "It could not be opened."
         if not file.sha256:
             given.seek(0)

@@ -32,6 +32,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 'abstract': False,
+                'constraints': [models.UniqueConstraint(fields=('namespace', 'name'), name='unique_flow_name')],
             },
         ),
         migrations.CreateModel(
@@ -45,6 +46,9 @@ class Migration(migrations.Migration):
                 ('number', models.CharField(max_length=64)),
                 ('flow', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='versions', to='flows.flow')),
             ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('flow', 'number'), name='unique_flow_version')],
+            },
         ),
         migrations.CreateModel(
             name='FlowRun',
@@ -75,6 +79,8 @@ class Migration(migrations.Migration):
             ],
             options={
                 'verbose_name': 'run',
+                'indexes': [models.Index(condition=models.Q(('lease__isnull', False)), fields=['owner'], name='leased_runs'), models.Index(condition=models.Q(('is_held', True)), fields=['owner', 'created_at'], name='held_runs')],
+                'constraints': [models.CheckConstraint(condition=models.Q(models.Q(('due_at__isnull', False), ('finished_at', None), ('status__in', ['pending', 'running', 'waiting', 'paused'])), models.Q(('finished_at', None), ('lease', None), ('status', 'paused')), models.Q(models.Q(('status__in', ['pending', 'running', 'waiting', 'paused']), _negated=True), ('due_at', None), ('finished_at__isnull', False), ('lease', None)), _connector='OR'), name='no_run_is_forgotten')],
             },
         ),
         migrations.AddField(
@@ -90,6 +96,9 @@ class Migration(migrations.Migration):
                 ('agent_version', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='agents.agentversion')),
                 ('flow_version', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='pins', to='flows.flowversion')),
             ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('flow_version', 'key'), name='unique_pin')],
+            },
         ),
         migrations.CreateModel(
             name='Heartbeat',
@@ -132,6 +141,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 'verbose_name': 'step',
+                'constraints': [models.UniqueConstraint(fields=('run', 'position'), name='one_step_per_position')],
             },
         ),
         migrations.CreateModel(
@@ -154,6 +164,9 @@ class Migration(migrations.Migration):
                 ('sent_at', models.DateTimeField(null=True)),
                 ('origin', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='calls', to='flows.flowrun')),
             ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('origin', 'position', 'number'), name='one_call')],
+            },
         ),
         migrations.CreateModel(
             name='ToolPin',
@@ -164,6 +177,9 @@ class Migration(migrations.Migration):
                 ('flow_version', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='tool_pins', to='flows.flowversion')),
                 ('tool', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='pins', to='tools.tool')),
             ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('flow_version', 'key'), name='unique_tool_pin')],
+            },
         ),
         migrations.CreateModel(
             name='ToolRound',
@@ -177,49 +193,8 @@ class Migration(migrations.Migration):
                 ('origin', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='flows.flowrun')),
                 ('run', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='rounds', to='flows.flowrun')),
             ],
-        ),
-        migrations.AddConstraint(
-            model_name='flowversion',
-            constraint=models.UniqueConstraint(fields=('flow', 'number'), name='unique_flow_version'),
-        ),
-        migrations.AddIndex(
-            model_name='flowrun',
-            index=models.Index(condition=models.Q(('status', 'pending')), fields=['status_since'], name='queued_runs'),
-        ),
-        migrations.AddIndex(
-            model_name='flowrun',
-            index=models.Index(condition=models.Q(('lease__isnull', False)), fields=['owner'], name='leased_runs'),
-        ),
-        migrations.AddIndex(
-            model_name='flowrun',
-            index=models.Index(condition=models.Q(('is_held', True)), fields=['owner', 'created_at'], name='held_runs'),
-        ),
-        migrations.AddConstraint(
-            model_name='flowrun',
-            constraint=models.CheckConstraint(condition=models.Q(models.Q(('due_at__isnull', False), ('finished_at', None), ('status__in', ['pending', 'running', 'waiting', 'paused'])), models.Q(('finished_at', None), ('lease', None), ('status', 'paused')), models.Q(models.Q(('status__in', ['pending', 'running', 'waiting', 'paused']), _negated=True), ('due_at', None), ('finished_at__isnull', False), ('lease', None)), _connector='OR'), name='no_run_is_forgotten'),
-        ),
-        migrations.AddConstraint(
-            model_name='flow',
-            constraint=models.UniqueConstraint(fields=('namespace', 'name'), name='unique_flow_name'),
-        ),
-        migrations.AddConstraint(
-            model_name='agentpin',
-            constraint=models.UniqueConstraint(fields=('flow_version', 'key'), name='unique_pin'),
-        ),
-        migrations.AddConstraint(
-            model_name='runstep',
-            constraint=models.UniqueConstraint(fields=('run', 'position'), name='one_step_per_position'),
-        ),
-        migrations.AddConstraint(
-            model_name='toolcall',
-            constraint=models.UniqueConstraint(fields=('origin', 'position', 'number'), name='one_call'),
-        ),
-        migrations.AddConstraint(
-            model_name='toolpin',
-            constraint=models.UniqueConstraint(fields=('flow_version', 'key'), name='unique_tool_pin'),
-        ),
-        migrations.AddConstraint(
-            model_name='toolround',
-            constraint=models.UniqueConstraint(fields=('origin', 'position', 'number'), name='one_round'),
+            options={
+                'constraints': [models.UniqueConstraint(fields=('origin', 'position', 'number'), name='one_round')],
+            },
         ),
     ]

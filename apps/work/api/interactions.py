@@ -12,7 +12,8 @@ from apps.core.definitions import DEFAULT_NAMESPACE, split_id
 from apps.projects.models import Project
 from apps.work.actions import control, conversations
 from apps.work.api import bodies
-from apps.work.api.outcomes import PREFER, accepted
+from apps.work.api.outcomes import accepted
+from apps.work.api.waiting import PREFER
 from apps.work.citations import show_to
 from apps.work.models import Interaction, InteractionQuerySet, Message
 from apps.work.serializers import InteractionSerializer, MessageSerializer

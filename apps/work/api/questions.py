@@ -15,7 +15,8 @@ from apps.files.reading import download
 from apps.work.actions import questions
 from apps.work.api import bodies
 from apps.work.api.interactions import InteractionView
-from apps.work.api.outcomes import PREFER, answered
+from apps.work.api.outcomes import answered
+from apps.work.api.waiting import PREFER
 from apps.work.models import Interaction, PendingAction
 from apps.work.serializers import PendingActionSerializer
 from apps.workspaces.api import (

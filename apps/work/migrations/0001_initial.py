@@ -62,6 +62,9 @@ class Migration(migrations.Migration):
                 ('starter', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='interactions', to=settings.AUTH_USER_MODEL)),
                 ('workspace', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='interactions', to='workspaces.workspace')),
             ],
+            options={
+                'indexes': [models.Index(fields=['project', '-last_activity_at'], name='project_recent'), models.Index(fields=['workspace', 'starter', 'project', 'status', 'waits_for_others', 'last_activity_at'], name='own_by_project'), models.Index(fields=['workspace', 'starter', '-last_activity_at'], name='own_recent'), models.Index(condition=models.Q(('shared', True)), fields=['workspace', '-last_activity_at'], name='shared_recent')],
+            },
         ),
         migrations.CreateModel(
             name='Message',
@@ -79,6 +82,10 @@ class Migration(migrations.Migration):
                 ('created_at', models.DateTimeField(auto_now_add=True)),
                 ('interaction', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='messages', to='work.interaction')),
             ],
+            options={
+                'indexes': [models.Index(fields=['interaction', 'turn'], name='message_turn')],
+                'constraints': [models.UniqueConstraint(fields=('interaction', 'sequence'), name='message_order')],
+            },
         ),
         migrations.CreateModel(
             name='Execution',
@@ -96,6 +103,9 @@ class Migration(migrations.Migration):
                 ('interaction', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='executions', to='work.interaction')),
                 ('trigger', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='executions', to='work.message')),
             ],
+            options={
+                'constraints': [models.UniqueConstraint(condition=models.Q(('active', True)), fields=('interaction',), name='one_active_run')],
+            },
         ),
         migrations.CreateModel(
             name='Notification',
@@ -109,6 +119,9 @@ class Migration(migrations.Migration):
                 ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
                 ('workspace', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='workspaces.workspace')),
             ],
+            options={
+                'indexes': [models.Index(fields=['workspace', 'user', '-created_at'], name='notifications_recent'), models.Index(condition=models.Q(('read_at', None)), fields=['workspace', 'user'], name='notifications_unread')],
+            },
         ),
         migrations.CreateModel(
             name='Mail',
@@ -141,6 +154,10 @@ class Migration(migrations.Migration):
                 ('execution', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='questions', to='work.execution')),
                 ('interaction', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='questions', to='work.interaction')),
             ],
+            options={
+                'indexes': [models.Index(condition=models.Q(('approvers__isnull', False), ('status', 'pending')), fields=['expires_at'], name='open_approvals')],
+                'constraints': [models.UniqueConstraint(condition=models.Q(('status', 'pending')), fields=('interaction',), name='one_open_question')],
+            },
         ),
         migrations.AddField(
             model_name='notification',
@@ -168,6 +185,9 @@ class Migration(migrations.Migration):
                 ('user', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
                 ('question', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='assignees', to='work.pendingaction')),
             ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('question', 'user'), name='one_say_each')],
+            },
         ),
         migrations.CreateModel(
             name='ResumeToken',
@@ -195,6 +215,7 @@ class Migration(migrations.Migration):
             options={
                 'permissions': [('read_private', 'Can read private conversations in the Console')],
                 'default_permissions': ['view', 'change'],
+                'indexes': [models.Index(fields=['-created_at'], name='tasks_recent'), models.Index(fields=['status', '-created_at'], name='tasks_by_status')],
             },
         ),
         migrations.CreateModel(
@@ -211,6 +232,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 'abstract': False,
+                'constraints': [models.UniqueConstraint(fields=('task', 'sequence'), name='result_order')],
             },
         ),
         migrations.CreateModel(
@@ -225,6 +247,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 'abstract': False,
+                'constraints': [models.UniqueConstraint(fields=('task', 'sequence'), name='artifact_order')],
             },
         ),
         migrations.CreateModel(
@@ -242,78 +265,8 @@ class Migration(migrations.Migration):
             ],
             options={
                 'abstract': False,
+                'indexes': [models.Index(fields=['task', 'turn'], name='activity_turn')],
+                'constraints': [models.UniqueConstraint(fields=('task', 'sequence'), name='activity_order')],
             },
-        ),
-        migrations.AddConstraint(
-            model_name='execution',
-            constraint=models.UniqueConstraint(condition=models.Q(('active', True)), fields=('interaction',), name='one_active_run'),
-        ),
-        migrations.AddIndex(
-            model_name='pendingaction',
-            index=models.Index(condition=models.Q(('approvers__isnull', False), ('status', 'pending')), fields=['expires_at'], name='open_approvals'),
-        ),
-        migrations.AddConstraint(
-            model_name='pendingaction',
-            constraint=models.UniqueConstraint(condition=models.Q(('status', 'pending')), fields=('interaction',), name='one_open_question'),
-        ),
-        migrations.AddIndex(
-            model_name='notification',
-            index=models.Index(fields=['workspace', 'user', '-created_at'], name='notifications_recent'),
-        ),
-        migrations.AddIndex(
-            model_name='notification',
-            index=models.Index(condition=models.Q(('read_at', None)), fields=['workspace', 'user'], name='notifications_unread'),
-        ),
-        migrations.AddIndex(
-            model_name='message',
-            index=models.Index(fields=['interaction', 'turn'], name='message_turn'),
-        ),
-        migrations.AddConstraint(
-            model_name='message',
-            constraint=models.UniqueConstraint(fields=('interaction', 'sequence'), name='message_order'),
-        ),
-        migrations.AddIndex(
-            model_name='interaction',
-            index=models.Index(fields=['project', '-last_activity_at'], name='project_recent'),
-        ),
-        migrations.AddIndex(
-            model_name='interaction',
-            index=models.Index(fields=['workspace', 'starter', 'project', 'status', 'waits_for_others', 'last_activity_at'], name='own_by_project'),
-        ),
-        migrations.AddIndex(
-            model_name='interaction',
-            index=models.Index(fields=['workspace', 'starter', '-last_activity_at'], name='own_recent'),
-        ),
-        migrations.AddIndex(
-            model_name='interaction',
-            index=models.Index(condition=models.Q(('shared', True)), fields=['workspace', '-last_activity_at'], name='shared_recent'),
-        ),
-        migrations.AddConstraint(
-            model_name='assignee',
-            constraint=models.UniqueConstraint(fields=('question', 'user'), name='one_say_each'),
-        ),
-        migrations.AddIndex(
-            model_name='task',
-            index=models.Index(fields=['-created_at'], name='tasks_recent'),
-        ),
-        migrations.AddIndex(
-            model_name='task',
-            index=models.Index(fields=['status', '-created_at'], name='tasks_by_status'),
-        ),
-        migrations.AddConstraint(
-            model_name='result',
-            constraint=models.UniqueConstraint(fields=('task', 'sequence'), name='result_order'),
-        ),
-        migrations.AddConstraint(
-            model_name='artifact',
-            constraint=models.UniqueConstraint(fields=('task', 'sequence'), name='artifact_order'),
-        ),
-        migrations.AddIndex(
-            model_name='activity',
-            index=models.Index(fields=['task', 'turn'], name='activity_turn'),
-        ),
-        migrations.AddConstraint(
-            model_name='activity',
-            constraint=models.UniqueConstraint(fields=('task', 'sequence'), name='activity_order'),
         ),
     ]

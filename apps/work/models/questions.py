@@ -29,10 +29,6 @@ class QuestionStatus(models.TextChoices):
 
 
 class QuestionQuerySet(models.QuerySet["PendingAction"]):
-    def put_to(self, member: Membership) -> "QuestionQuerySet":
-        """Those for which the member is named. They show nothing else of their conversations."""
-        return self.filter(pk__in=_assignments(member), interaction__workspace=member.workspace_id)
-
     def visible_to(self, member: Membership) -> "QuestionQuerySet":
         seen = Interaction.objects.visible_to(member).filter(pk=models.OuterRef("interaction"))
         return self.filter(

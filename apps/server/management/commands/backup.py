@@ -16,8 +16,9 @@ class Command(ProductCommand):
 
     def handle(self, *args: Any, file: Path, **options: Any) -> None:
         try:
-            warnings = back_up(file)
+            gaps = back_up(file)
         except OSError as error:
             raise CommandError(f"Cannot write {file}: {error.strerror or error}") from error
-        done = f"Wrote {file}. It holds everyone's conversations and files, so keep it private."
-        self.stdout.write("\n".join([done, *warnings]))
+        if gaps:
+            raise CommandError("\n".join([f"Wrote {file}, but it is not complete.", *gaps]))
+        self.stdout.write(f"Wrote {file}. It holds everyone's work, so keep it private.")

@@ -5,7 +5,7 @@ from django.conf import settings
 from apps.files.actions.parsing import expire_parsing
 from apps.flows.actions.working import expire_all_leases
 from apps.server.http import listen, serve_http
-from apps.server.install import prepare_install, sole_server
+from apps.server.install import prepare_install, using_data_directory
 from apps.server.management.commands import web
 from apps.server.worker import hand_back_and_exit, start_sweeper, start_worker
 
@@ -14,7 +14,8 @@ class Command(web.Command):
     help = "Run everything in one process: the web server, the worker and the sweeper."
 
     def handle(self, *args: Any, **options: Any) -> None:
-        with sole_server():
+        # Without Redis, a second server could not send its events to the first one's sockets.
+        with using_data_directory(alone=not settings.REDIS_URL):
             listener = listen(options["host"], options["port"])
             prepare_install()
             if not settings.REDIS_URL:
