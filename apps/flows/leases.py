@@ -28,7 +28,9 @@ class Loss(threading.Event):
         self.renewed_at = time.monotonic()
 
     def is_set(self) -> bool:
-        if time.monotonic() - self.renewed_at > settings.LEASE_SECONDS:
+        overdue = time.monotonic() - self.renewed_at > settings.LEASE_SECONDS
+        if overdue and not super().is_set():
+            logger.warning("A lease was not renewed in time, so its step will be taken up again.")
             self.set()
         return super().is_set()
 
@@ -75,6 +77,8 @@ class LeaseKeeper:
     def _keep(self) -> None:
         while not stopping.wait(RENEW_SECONDS):
             if not (leases := self._snapshot()):
+                # Only now, so that a renewal never queues for a connection behind busy runs.
+                release_database()
                 continue
             began = time.monotonic()
             try:
@@ -83,7 +87,6 @@ class LeaseKeeper:
                 logger.warning("Leases could not be renewed: %s", error)
                 connection.close()
                 continue
-            release_database()
             for lease in leases:
                 if lease.token in renewed:
                     lease.lost.renewed_at = began

@@ -109,6 +109,7 @@ def test_streams_uploads_and_a_backup_do_not_get_in_each_others_way(scene):
 def test_work_goes_on_from_a_backup(scene, new_install, stub, counting, kind):
     install = new_install(stub.variables, embedded=kind == "embedded", bare=True)
     assert "unfinished runs go on" in install.command("restore", scene.file).stdout
+    earlier_calls = len(stub.calls(scene.marker))
     install.start()
     with (
         Api(install.url, "personal", scene.tokens[0]) as ann,
@@ -120,10 +121,9 @@ def test_work_goes_on_from_a_backup(scene, new_install, stub, counting, kind):
         assert bob.decide(True).status_code == 200
         assert waiting.settle().replies()[-1] == "Sent"
 
-        stub.await_hold(f"{scene.marker} COUNT3")
-        stub.release()
-        assert running.settle().replies()[0].strip() == "1 2 3"
-        assert stub.calls(scene.marker)[-1]["key"] == "right-key"
+        eventually(lambda: stub.release() or running.read()["status"] != "processing", 60)
+        assert running.replies()[0].strip() == "1 2 3"
+        assert stub.calls(scene.marker)[earlier_calls]["key"] == "right-key"
         assert len(counting.calls(scene.marker)) == 1
 
         project = scene.project.seen_by(ann)
