@@ -1,8 +1,9 @@
-"""python -m benchmarks.chaos [--embedded] [--tasks 1000] [--kills 35] [--seed 1]"""
+"""python -m benchmarks.chaos [--embedded] [--tasks 1000] [--kills 35] [--seed 1] [--at-writes]"""
 
 import argparse
 import tempfile
 from contextlib import ExitStack, closing
+from random import Random
 
 from benchmarks.harness import use_install
 from benchmarks.services import own_services
@@ -15,6 +16,7 @@ def main() -> None:
     parser.add_argument("--tasks", type=int, default=1000)
     parser.add_argument("--kills", type=int, default=35)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--at-writes", action="store_true", help="Kill during a tool call.")
     options = parser.parse_args()
     with ExitStack() as stack:
         directory = stack.enter_context(tempfile.TemporaryDirectory())
@@ -23,10 +25,11 @@ def main() -> None:
         install = Install(directory, variables | stub.variables)
         stack.callback(install.kill)
         use_install(install.variables["WORKPLACE_DATA_DIR"], **variables)
-        from benchmarks.chaos.havoc import Target
+        from benchmarks.chaos.havoc import Havoc, Target
         from benchmarks.chaos.scenario import play
 
-        is_sound = play(Target(install, services), stub, options.tasks, options.kills, options.seed)
+        havoc = Havoc(Target(install, services), Random(options.seed), at_writes=options.at_writes)
+        is_sound = play(havoc, stub, options.tasks, options.kills)
     raise SystemExit(not is_sound)
 
 

@@ -8,10 +8,12 @@ from random import Random
 from subprocess import Popen
 
 from django.conf import settings
+from django.db import DatabaseError, connection
 from django.db.models import QuerySet
 from django.db.models.functions import Now
+from django.utils import timezone
 
-from apps.flows.models import FlowRun
+from apps.flows.models import CallStatus, FlowRun, ToolCall
 from benchmarks.services import Service
 from tests.support.processes import Install, eventually, free_port
 
@@ -46,7 +48,7 @@ class Target:
                     self.install.launch(name, *command)
             if time.monotonic() >= until:
                 return
-            time.sleep(0.2)
+            time.sleep(min(seconds, 0.2))
 
     def kill(self, name: str, down_seconds: float) -> None:
         if name in self._services:
@@ -62,8 +64,8 @@ class Target:
 
 
 class Havoc:
-    def __init__(self, target: Target, chance: Random) -> None:
-        self._target, self._chance = target, chance
+    def __init__(self, target: Target, chance: Random, *, at_writes: bool) -> None:
+        self.target, self._chance, self._at_writes = target, chance, at_writes
         self._next: list[str] = []
         self.killed = Counter[str]()
         # How many runs the frozen worker held.
@@ -71,26 +73,40 @@ class Havoc:
 
     def strike(self) -> None:
         """At random, but each part once before any twice."""
-        target, chance = self._target, self._chance
+        target, chance = self.target, self._chance
         self._next = self._next or chance.sample(target.victims, len(target.victims))
         target.keep_up(chance.uniform(0.2, 3))
+        if self._at_writes:
+            self._await_write()
         target.kill(victim := self._next.pop(), down_seconds=chance.uniform(0, 2))
         self.killed[victim] += 1
+
+    def _await_write(self) -> None:
+        """Chance alone seldom hits one. Gives up if the work runs out first."""
+        began = timezone.now()
+        in_flight = ToolCall.objects.filter(status=CallStatus.SENT, sent_at__gt=began)
+        while timezone.now() - began < timedelta(seconds=30):
+            try:
+                if in_flight.exists():
+                    return
+            except DatabaseError:
+                connection.close()
+            self.target.keep_up(0.01)
 
     def freeze(self) -> None:
         """Stops a worker for three leases, at a moment when it holds runs."""
         lease = settings.LEASE_SECONDS
         for _ in range(3):
             eventually(lambda: _leases().count() > 2, 60)
-            (worker := self._target.worker).send_signal(signal.SIGSTOP)
+            (worker := self.target.worker).send_signal(signal.SIGSTOP)
             try:
-                self._target.keep_up(lease / 2)
+                self.target.keep_up(lease / 2)
                 # The other worker renews its own every second.
                 self.frozen = (
                     _leases().filter(due_at__lt=Now() + timedelta(seconds=lease * 0.6)).count()
                 )
                 if self.frozen:
-                    self._target.keep_up(lease * 2.5)
+                    self.target.keep_up(lease * 2.5)
                     return
             finally:
                 worker.send_signal(signal.SIGCONT)

@@ -1,6 +1,5 @@
 """Runs the Tasks and the kills side by side, then audits the database against the outside."""
 
-import random
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,7 +10,7 @@ from django.db import connection
 from apps.flows.models import RunStep
 from apps.work.models import Interaction
 from benchmarks.chaos.clients import Errand, Person, manifests
-from benchmarks.chaos.havoc import Havoc, Target
+from benchmarks.chaos.havoc import Havoc
 from tests.support.people import Api, publish
 from tests.support.processes import Stub
 from tests.support.tools import Counting
@@ -21,7 +20,8 @@ STEPS = ["draft", "note", "write", "summary", "pay", "done"]
 FAULTS = ["lost", "stuck", "failed", "committed step repeated", "write repeated unasked"]
 
 
-def play(target: Target, stub: Stub, tasks: int, kills: int, seed: int) -> bool:
+def play(havoc: Havoc, stub: Stub, tasks: int, kills: int) -> bool:
+    target = havoc.target
     install, began = target.install, time.monotonic()
     errands = [Errand(f"task-{number:06}") for number in range(tasks)]
     with ExitStack() as stack:
@@ -43,7 +43,6 @@ def play(target: Target, stub: Stub, tasks: int, kills: int, seed: int) -> bool:
         people = ThreadPoolExecutor(AT_ONCE)
         stack.callback(people.shutdown, cancel_futures=True)
         progress: list[Future[None]] = []
-        havoc = Havoc(target, random.Random(seed))
         # Work is let in a batch at a time, so that each kill meets some.
         for batch in range(kills + 1):
             numbers = range(tasks * batch // (kills + 1), tasks * (batch + 1) // (kills + 1))
@@ -63,7 +62,7 @@ def play(target: Target, stub: Stub, tasks: int, kills: int, seed: int) -> bool:
         writes = len(counting.calls())
     faults = Counter(fault for errand in errands for fault in errand.faults)
     doubts = Counter(happened for errand in errands for _, happened in errand.doubts.values())
-    print(f"{tasks} Tasks in {time.monotonic() - began:.0f} s, with seed {seed}")
+    print(f"{tasks} Tasks in {time.monotonic() - began:.0f} s")
     print(
         f"Killed {killed.total()} times:", ", ".join(f"{n} {c}" for n, c in sorted(killed.items()))
     )
