@@ -16,7 +16,7 @@ PEOPLE, MESSAGES_EACH = 200, 10
 MOST_GROWTH, NOISE_MS = 1.5, 5
 API = "/api/workspaces/personal"
 PAGES = {
-    "Home": "/w/personal",
+    "Home": "/w/personal/d/home",
     "A conversation": "/w/personal/interactions/{id}",
     "Conversations": "/w/personal/interactions",
     "Tasks": "/w/personal/tasks",

@@ -13,12 +13,18 @@ from statistics import median
 import psutil
 
 from benchmarks.conversation.ours import Client, connect
-from benchmarks.conversation.turns import STUB, crowd, direct_first_token, first_token_p95
+from benchmarks.conversation.turns import (
+    STUB,
+    Turn,
+    direct_first_token,
+    first_token_p95,
+    timed_turn,
+)
 from benchmarks.services import own_services
 from tests.support.processes import Install, Stub, free_port
 
 SOCKETS, STREAMS, SECONDS_APART = 1000, 200, 0.1
-# 200 tokens at this pace take 40 s, so all the streams are open together for 20 s.
+# 200 tokens at this pace take 40 s, so all the streams are open together for up to 20 s.
 SLOW_STUB = (*STUB, "--token-ms", "200")
 SETTLE_SECONDS = 15
 
@@ -33,6 +39,8 @@ def usage(install: Install) -> dict[str, tuple[float, float]]:
 
 
 async def is_alive(client: Client) -> bool:
+    if client.socket.closed:
+        return False
     await client.socket.send_str('{"type":1,"invocationId":"2","target":"none"}\x1e')
     async for frame in client.socket:
         if '"invocationId"' in frame.data:
@@ -46,9 +54,12 @@ async def listen(client: Client) -> None:
         pass
 
 
-async def most_streams(stub: Stub) -> int:
-    await asyncio.sleep(STREAMS * SECONDS_APART + 15)
-    return (await asyncio.to_thread(stub.states, "Hello")).count("open")
+async def most_streams(stub: Stub, until: asyncio.Future[list[Turn]]) -> int:
+    most = 0
+    while not until.done():
+        most = max(most, (await asyncio.to_thread(stub.states, "Hello")).count("open"))
+        await asyncio.sleep(2)
+    return most
 
 
 async def load(install: Install, stub: Stub, urls: list[str], tokens: list[str]) -> bool:
@@ -58,21 +69,27 @@ async def load(install: Install, stub: Stub, urls: list[str], tokens: list[str])
         for number, token in enumerate(tokens):
             clients.append(await stack.enter_async_context(connect(urls[number % 2], token)))
             listening.append(asyncio.create_task(listen(clients[-1])))
-        for task in listening[:STREAMS]:
-            task.cancel()
-        before = usage(install)
-        turns, streams = await asyncio.gather(
-            crowd(clients[:STREAMS], turns_each=1, seconds_apart=SECONDS_APART), most_streams(stub)
-        )
+
+        async def converse(number: int) -> Turn:
+            await asyncio.sleep(number * SECONDS_APART)
+            listening[number].cancel()
+            await asyncio.wait([listening[number]])
+            turn = await timed_turn(clients[number])
+            listening[number] = asyncio.create_task(listen(clients[number]))
+            return turn
+
+        before, replies = usage(install), asyncio.gather(*map(converse, range(STREAMS)))
+        streams, turns = await most_streams(stub, replies), await replies
         after = usage(install)
         for task in listening:
             task.cancel()
         await asyncio.wait(listening)
-        alive = sum([await is_alive(client) for client in clients])
+        alive = sum(await asyncio.gather(*map(is_alive, clients)))
     whole = sum(turn.is_whole for turn in turns)
     middle = median(turn.first_token for turn in turns if turn.first_token) - direct
     print(f"{alive} of {SOCKETS} sockets answer at the end")
     print(f"{streams} streams open together, {whole} of {STREAMS} replies whole")
+    print(f"{install.log.count('not renewed in time')} leases lapsed")
     print(f"Added time to first token: {middle:.2f} s, p95 {first_token_p95(turns) - direct:.2f} s")
     for name, (seconds, size) in after.items():
         sizes = (

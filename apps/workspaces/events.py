@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from channels.layers import get_channel_layer
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
 from apps.core.process import in_background
@@ -37,7 +37,11 @@ def broadcast(
     }
 
     group = group_name(workspace_id, only_user_id)
-    transaction.on_commit(lambda: _send(group, message), robust=True)
+    if connection.in_atomic_block:
+        transaction.on_commit(lambda: _send(group, message), robust=True)
+    else:
+        # `on_commit` would take a pooled connection, which a streaming reply would then keep.
+        _send(group, message)
 
 
 def user_group(user_id: int) -> str:

@@ -115,3 +115,13 @@ def test_a_run_that_keeps_losing_its_worker_fails_and_can_be_retried(claimed):
     assert conversation.settle().task()["error"]["code"] == "interrupted"
     conversation.post("retry")
     assert conversation.settle().replies() == ["real"]
+
+
+def test_more_replies_stream_at_once_than_there_are_database_connections(company, ann, stub):
+    socket, words = ann.listen(), f"{(marker := unique())} COUNT3 HOLD2"
+    started = [ann.start(company.entry, words, wait=False) for _ in range(15)]
+    while len({delta["interactionId"] for delta in socket.events("MessageDelta")}) < 15:
+        socket.until_event("MessageDelta")
+    assert ann.start(company.entry, "SAY Meanwhile").action["content"] == "Meanwhile"
+    eventually(lambda: stub.release() or set(stub.states(marker)) == {"answered"})
+    assert {one.settle().replies()[0].strip() for one in started} == {"1 2 3"}
