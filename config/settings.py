@@ -281,7 +281,7 @@ if REDIS_URL:
     CELERY_WORKER_PREFETCH_MULTIPLIER = 1
     CHANNEL_LAYERS = {
         "default": {
-            "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
+            "BACKEND": "apps.server.redis_layer.PipelinedLayer",
             "CONFIG": {"hosts": [REDIS_URL]},
         },
     }

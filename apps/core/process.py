@@ -20,7 +20,7 @@ _starting = threading.Lock()
 
 
 def in_background(coroutine: Coroutine[Any, Any, Outcome]) -> Future[Outcome]:
-    """Run on the one long-lived loop, to which model and Redis connections stay bound."""
+    """Run on the one long-lived loop, to which connections to models and tools stay bound."""
     with _starting:
         if not _loop_thread.is_alive():
             _loop_thread.start()

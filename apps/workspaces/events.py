@@ -1,18 +1,17 @@
 """Sends Workspace events to the hub's sockets. The sender decides who may hear them."""
 
-import logging
+import threading
 import uuid
-from concurrent.futures import Future
 from typing import Any
 
 from channels.layers import get_channel_layer
 from django.db import connection, transaction
 from django.utils import timezone
 
-from apps.core.process import in_background
 from apps.workspaces.hub import protocol
 
-logger = logging.getLogger(__name__)
+# Two threads could each make the layer, and their events would then race.
+_making_layer = threading.Lock()
 
 
 def group_name(workspace_id: uuid.UUID, user_id: int | None = None) -> str:
@@ -56,14 +55,7 @@ def recheck_sockets(user_id: int) -> None:
 
 
 def _send(group: str, message: dict[str, Any]) -> None:
-    layer = get_channel_layer()
-    if hasattr(type(layer), "group_send_soon"):
-        # The embedded layer needs no loop of ours, and waking one doubles the cost of a delta.
-        layer.group_send_soon(group, message)
-    else:
-        in_background(layer.group_send(group, message)).add_done_callback(_report)
-
-
-def _report(sending: Future[None]) -> None:
-    if error := sending.exception():
-        logger.warning("An event was not delivered: %s", error)
+    """Both of our layers take a message from any thread, with no event loop to wake."""
+    with _making_layer:
+        layer = get_channel_layer()
+    layer.group_send_soon(group, message)
