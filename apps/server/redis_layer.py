@@ -6,7 +6,7 @@ from queue import SimpleQueue
 from typing import Any
 
 import redis
-from channels_redis.pubsub import RedisPubSubChannelLayer  # type: ignore[import-untyped]
+from channels_redis.pubsub import RedisPubSubChannelLayer
 
 logger = logging.getLogger(__name__)
 

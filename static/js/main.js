@@ -104,9 +104,9 @@ async function onJoined() {
   joined = true;
   disconnected.hidden = true;
   thread.refresh();
-  const sidebar = document.getElementById("recent");
-  if (wasLost || sidebar.matches(".htmx-request")) return refetch(ALL);
+  if (wasLost) return refetch(ALL);
   // Something may have happened since the page was drawn, which the sidebar alone can tell.
+  const sidebar = document.getElementById("recent");
   const state = () => document.getElementById("counts").dataset.state;
   const drawn = state();
   await htmx.ajax("GET", sidebar.getAttribute("hx-get"), { source: sidebar }).catch(() => {});

@@ -35,6 +35,20 @@ for (const failure of ["htmx:sendError", "htmx:timeout", "htmx:responseError"]) 
   });
 }
 
+// htmx reports an error when a newer request replaces one on its way, and has no setting for it.
+document.addEventListener("htmx:beforeSend", ({ detail: { xhr } }) => {
+  const { onabort } = xhr;
+  xhr.onabort = () => {
+    const { error } = console;
+    console.error = () => {};
+    try {
+      onabort();
+    } finally {
+      console.error = error;
+    }
+  };
+});
+
 document.addEventListener("htmx:afterRequest", ({ detail }) => {
   if (detail.successful) document.getElementById("unavailable").hidden = true;
 });

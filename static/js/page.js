@@ -40,13 +40,7 @@ export function markSeen() {
 export const markSeenIfUnread = () => Number(byId("counts").value) && markSeen();
 
 const picker = () => document.querySelector("[name='page:project']");
-// Whether the reader has changed the groups since the sidebar was last asked for.
-let isRegrouped = false;
-
-function regroup() {
-  isRegrouped = true;
-  htmx.trigger(byId("recent"), "regroup");
-}
+const regroup = () => htmx.trigger(byId("recent"), "regroup");
 
 // The server opens `/` on this conversation, for as long as it is what was last open.
 export function rememberPlace() {
@@ -73,7 +67,6 @@ document.addEventListener("change", ({ target }) => {
 
 document.addEventListener("htmx:configRequest", ({ target, detail: { parameters } }) => {
   if (target.id !== "recent") return;
-  isRegrouped = false;
   const expanded = [...target.querySelectorAll("details[open]")].map((group) => group.dataset.group);
   parameters.set("open", target.dataset.open);
   parameters.set("project", picker()?.value ?? target.dataset.project);
@@ -81,12 +74,7 @@ document.addEventListener("htmx:configRequest", ({ target, detail: { parameters 
   parameters.set("expanded", expanded.join());
 });
 
-// An answer that was on its way would undo the change. The next request is queued already.
-document.addEventListener("htmx:beforeSwap", ({ target, detail }) => {
-  if (target.id === "recent" && isRegrouped) detail.shouldSwap = false;
-});
-
-// A group's rows are fetched when it is opened.
+// A group's rows are fetched when it is opened. An answer on its way would undo a closing.
 document.addEventListener(
   "toggle",
   ({ target }) => target.dataset.group && target.open !== "loaded" in target.dataset && regroup(),
