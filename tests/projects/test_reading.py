@@ -132,13 +132,9 @@ def test_public_documents_give_their_outcome_phrase_and_place(ann):
             reason = {"parsed": ".doc", "password-protected": "password"}.get(row["outcome"], "OCR")
             assert (file["parseStatus"], reason in file["parseNote"]) == ("unreadable", True), file
             continue
-        found = project.search(row["phrase"], 20)
-        hits = [hit for hit in found if hit["fileId"] == file["id"]]
+        # One phrase is in 58 rows, and the place given is that of the first.
+        hits = [hit for hit in project.search(row["phrase"], 100) if hit["fileId"] == file["id"]]
         places = [hit["locator"] for hit in hits if row["phrase"] in squeezed(hit["text"])]
-        if len(places) == 20:
-            # It is in more passages than a search returns, and the place given is its first.
-            passages = ann.listed(f"{project.path}/files/{file['id']}/preview")
-            places = [next(p["locator"] for p in passages if row["phrase"] in squeezed(p["text"]))]
         assert any(is_at(place, row["locator"]) for place in places), (row["file"], places)
 
 
