@@ -27,6 +27,16 @@ PAGES = {
     "API: Tasks": f"{API}/tasks",
     "API: notifications": f"{API}/notifications",
 }
+# In SQL, since building a million model instances takes far longer than storing them.
+ADD_MESSAGES = """
+    WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < %s)
+    INSERT INTO work_message (id, interaction_id, sequence, turn, role, content, ending,
+        participant, attachments, citations, unread, created_at)
+    SELECT {new_id}, one.id, n, n, 'user', %s, '', '', '[]', '[]', '[]', one.last_activity_at
+    FROM work_interaction one CROSS JOIN numbers
+    WHERE NOT EXISTS (SELECT 1 FROM work_message WHERE interaction_id = one.id)
+"""
+NEW_ID = {"sqlite": "lower(hex(randomblob(16)))", "postgresql": "gen_random_uuid()"}
 
 
 def fill(messages: int) -> None:
@@ -42,32 +52,22 @@ def fill(messages: int) -> None:
     users, model, now = list(User.objects.all()), Interaction.objects.all()[0], timezone.now()
     same = {"workspace": model.workspace, "entry_version": model.entry_version, "status": "idle"}
     same |= {"input_values": {}, "field_values": {}, "title": "An earlier request"}
-    for count in range(Message.objects.count(), messages, PEOPLE * MESSAGES_EACH):
-        with transaction.atomic():
-            made = Interaction.objects.bulk_create(
-                Interaction(starter=user, last_activity_at=now - timedelta(seconds=count), **same)
-                for user in users
-            )
-            Task.objects.bulk_create(Task(interaction=one, status="completed") for one in made)
-            Notification.objects.bulk_create(
-                Notification(
-                    workspace=one.workspace,
-                    user=one.starter,
-                    interaction=one,
-                    kind="taskCompleted",
-                    read_at=now,
-                )
-                for one in made
-            )
-            Message.objects.bulk_create(
-                Message(
-                    interaction=one, sequence=n, turn=n, role="user", content="Some words. " * 25
-                )
-                for one in made
-                for n in range(MESSAGES_EACH)
-            )
+    notice = {"workspace": model.workspace, "kind": "taskCompleted", "read_at": now}
+    with transaction.atomic(), connection.cursor() as cursor:
+        made = Interaction.objects.bulk_create(
+            Interaction(starter=user, last_activity_at=now - timedelta(seconds=count), **same)
+            for count in range(Message.objects.count(), messages, PEOPLE * MESSAGES_EACH)
+            for user in users
+        )
+        Task.objects.bulk_create(Task(interaction=one, status="completed") for one in made)
+        Notification.objects.bulk_create(
+            Notification(user=one.starter, interaction=one, **notice) for one in made
+        )
+        statement = ADD_MESSAGES.format(new_id=NEW_ID[connection.vendor])
+        cursor.execute(statement, [MESSAGES_EACH, "Some words. " * 25])
     if connection.vendor == "postgresql":
-        connection.cursor().execute("ANALYZE")  # As its autovacuum would have by then.
+        connection.cursor().execute("VACUUM ANALYZE")  # As its autovacuum would have by then.
+    print(f"{Message.objects.count():,} messages on {connection.display_name}")
 
 
 def submit(http: httpx.Client) -> httpx.Response:
@@ -80,7 +80,9 @@ def main() -> None:
     with running_install() as install, signed_in(install) as http:
         opened = submit(http).json()["interaction"]["id"]
         for size in SIZES:
+            install.stop()
             fill(size)
+            install.start()
             for label, path in PAGES.items():
                 samples = time_pages(http, *[path.format(id=opened)] * 30)
                 times.setdefault(label, []).append(median(samples))

@@ -20,8 +20,8 @@ from benchmarks.conversation.turns import (
     first_token_p95,
     timed_turn,
 )
-from benchmarks.services import own_services
 from tests.support.processes import Install, Stub, free_port
+from tests.support.servers import own_services
 
 SOCKETS, STREAMS, SECONDS_APART = 1000, 200, 0.1
 # 200 tokens at this pace take 40 s, so all the streams are open together for up to 20 s.

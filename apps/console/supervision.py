@@ -110,7 +110,6 @@ def names_in(stop: Stop | None) -> list[str]:
 
 
 def describe_run(run: FlowRun, with_content: bool) -> dict[str, Any]:
-    content = {"input": run.input, "output": run.output, "errorMessage": run.error_message}
     return {
         "id": run.pk,
         "parentFlowRunId": run.parent_id,
@@ -124,7 +123,7 @@ def describe_run(run: FlowRun, with_content: bool) -> dict[str, Any]:
         "currentSteps": names_in(standing_of(run)),
         "steps": [_describe_step(step, with_content) for step in steps_of(run)],
         "toolCalls": [_describe_call(call, with_content) for call in _calls_of(run)],
-        **(content if with_content else {}),
+        **(_content_of(run) if with_content else {}),
     }
 
 
@@ -161,7 +160,6 @@ def describe_approval(interaction: Interaction) -> dict[str, Any] | None:
 
 
 def _describe_step(step: RunStep, with_content: bool) -> dict[str, Any]:
-    content = {"input": step.input, "output": step.output, "errorMessage": step.error_message}
     agent = step.agent_version
     return {
         "name": step.name,
@@ -176,5 +174,14 @@ def _describe_step(step: RunStep, with_content: bool) -> dict[str, Any]:
         "seconds": round((step.finished_at - step.started_at).total_seconds(), 3),
         "errorCode": step.error_code or None,
         "errorCause": step.error_cause or None,
-        **(content if with_content else {}),
+        **(_content_of(step) if with_content else {}),
+    }
+
+
+def _content_of(record: FlowRun | RunStep) -> dict[str, Any]:
+    return {
+        "input": record.input,
+        "output": record.output,
+        "errorMessage": record.error_message,
+        "errorQuote": record.error_quote or None,
     }

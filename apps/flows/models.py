@@ -140,6 +140,8 @@ class FlowRun(models.Model):
     error_code = models.CharField(max_length=128, blank=True)
     error_message = models.TextField(blank=True)
     error_cause = models.TextField(blank=True)
+    # A model server's own words, which may repeat the request: content, unlike the cause.
+    error_quote = models.TextField(blank=True)
     # The positions of the steps that a retry does not inherit.
     to_redo = models.JSONField(default=list)
     # The `ToolCall` that its open question is about, if it is about one.
@@ -221,6 +223,7 @@ class RunStep(Frozen):
     error_code = models.CharField(max_length=128, blank=True)
     error_message = models.TextField(blank=True)
     error_cause = models.TextField(blank=True)
+    error_quote = models.TextField(blank=True)
     agent_version = models.ForeignKey(AgentVersion, models.PROTECT, null=True, related_name="+")
     model = models.CharField(max_length=256, blank=True)
     input_tokens = models.PositiveBigIntegerField(default=0)

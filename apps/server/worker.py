@@ -68,6 +68,8 @@ def _start_beating(role: str, thread: threading.Thread) -> None:
                 release_database()
             except DatabaseError:
                 connection.close()
+            except Exception:  # Or a working process would be reported as gone for good.
+                logger.exception("The heartbeat met an unexpected error.")
             if stopping.wait(BEAT_SECONDS):
                 return
 

@@ -150,7 +150,7 @@ def page_from(member: Membership, interaction: Interaction, first: int) -> dict[
         "may_answer": _may_answer(member, interaction),
         "retry_after": _last_message_id(turns, interaction) if retryable else None,
         "closed_because": follow_up_refusal(member, interaction),
-        "cause": latest.run.error_cause if member.is_operator else "",
+        "failed_run": latest.run if member.is_operator and latest.run.error_cause else None,
         "project": (project := _listed_project(member, interaction)),
         "may_export": is_starter and project and project.is_writable,
         "reads_project": latest.reads_project,

@@ -6,8 +6,8 @@ from contextlib import ExitStack, closing
 from random import Random
 
 from benchmarks.harness import use_install
-from benchmarks.services import own_services
 from tests.support.processes import Install, Stub
+from tests.support.servers import own_services
 
 
 def main() -> None:

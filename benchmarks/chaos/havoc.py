@@ -14,8 +14,8 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from apps.flows.models import CallStatus, FlowRun, ToolCall
-from benchmarks.services import Service
 from tests.support.processes import Install, eventually, free_port
+from tests.support.servers import Service
 
 
 class Target:

@@ -112,8 +112,9 @@ def test_lasting_faults_give_the_user_a_plain_reason_and_the_operator_the_cause(
         assert error["code"] == code
         assert (last["role"], last["content"]) == ("system", error["message"])
         assert cause not in error["message"]
-        assert cause in run_of(conversation).error_cause
-        assert run_of(conversation).error_cause.splitlines()[0] in server.log
+        run = run_of(conversation)
+        assert cause in run.error_cause + run.error_quote
+        assert run.error_cause in server.log
     assert "wrong-key" not in server.log
 
 

@@ -51,6 +51,10 @@ def test_why_a_task_failed_is_shown_and_what_was_said_is_not(company, ann, staff
     )
     assert readings(conversation) == []
 
+    reader = staff("view_task", "read_private")
+    run = reader.listed(f"{api}/{conversation.task_id}/flow-runs", content="true")[0]
+    assert secret in run["errorQuote"]
+
 
 def test_reading_a_private_conversation_is_on_the_record_at_either_door(company, ann, staff):
     conversation = ann.start(company.entry, secret := unique())

@@ -14,8 +14,8 @@ It answers "w0 w1 ...". Words in the last user message change that:
     COUNT<n>        answer "1 2 ... n"
     PACE<ms>        that long between chunks
     HOLD<n>         stop before chunk n until the next /release
-    FAIL<status>x<n>  the first n identical requests get that status; a 429 says Retry-After: 1,
-                    and a 400 quotes the message
+    FAIL<status>x<n>  the first n identical requests get that status, with the message quoted;
+                    a 429 says Retry-After: 1
     CUT             the first such request loses its connection halfway
     END_EARLY       the first such request ends in good order halfway, with no finish reason
     CALL <tool> {json}  call the tool whose name ends so, and go on once it has answered
@@ -257,7 +257,7 @@ class ModelStub:
             elif len(body["messages"]) > number_after("FITS", prompt, 10**6):
                 await exchange.error(400, "Too many tokens.", "context_length_exceeded")
             elif isinstance(fault, int):
-                await exchange.error(fault, f"Invalid: {prompt}" if fault == 400 else "Injected.")
+                await exchange.error(fault, f"Refused: {prompt}")
             else:
                 await self._stream(exchange, call, fault)
             call["state"] = "answered"

@@ -1,12 +1,13 @@
 """Real installs and the model stub, as child processes on loopback."""
 
+import atexit
 import os
 import signal
 import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -14,6 +15,7 @@ import httpx
 ROOT = Path(__file__).resolve().parents[2]
 _OURS = ("AI_", "WORKPLACE_", "DJANGO_", "OPENAI_", "ANTHROPIC_", "OLLAMA_", "AWS_", "OIDC_")
 _OURS += ("DATABASE_URL", "REDIS_URL", "EMAIL_URL", "SECRET_KEY")
+_PORTS = iter(range(21_000, 32_000))
 
 
 def configures_an_install(name):
@@ -21,8 +23,19 @@ def configures_an_install(name):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """A port that stays free for the caller, also while its server is down for a restart.
+
+    It is below the range that the system lends to outgoing connections. Holding the UDP port of
+    the same number keeps other test processes from choosing it, until this one ends.
+    """
+    for port in _PORTS:
+        with ExitStack() as stack, suppress(OSError):
+            claim = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+            claim.bind(("127.0.0.1", port))
+            socket.create_server(("127.0.0.1", port)).close()
+            atexit.register(stack.pop_all().close)
+            return port
+    raise AssertionError("No port is free.")
 
 
 def eventually(check, seconds=20):

@@ -87,25 +87,23 @@ def failure(error: Exception, choice: ModelChoice) -> ModelFailure:
     origin: BaseException = error
     while origin.__cause__:
         origin = origin.__cause__
-    cause = f"{choice.label} at {endpoint.base_url or 'its usual address'}: {_summary(error)}"
+    summary, quote = _summary_and_quote(error)
+    cause = f"{choice.label} at {endpoint.base_url or 'its usual address'}: {summary}"
     if isinstance(error, errors.ModelConnectionError) and origin is not error:
         cause += f" ({origin!r})"
     if endpoint.api_key:
         # Some servers repeat the key that they refuse.
-        cause = cause.replace(endpoint.api_key, "[key]")
-    cause = Truncator(make_storable(cause)).chars(2000)
-    return ModelFailure(fault.code, str(fault.message), cause, choice.label)
+        cause, quote = (text.replace(endpoint.api_key, "[key]") for text in (cause, quote))
+    cause, quote = (Truncator(make_storable(text)).chars(2000) for text in (cause, quote))
+    return ModelFailure(fault.code, str(fault.message), cause, choice.label, quote)
 
 
-def _summary(error: Exception) -> str:
-    """A server may repeat the private request, so its words are kept short, and out of line one.
-
-    Logs take only a cause's first line.
-    """
+def _summary_and_quote(error: Exception) -> tuple[str, str]:
     if not isinstance(error, errors.ModelHTTPError):
         is_theirs = isinstance(error, errors.AgentRunError)
-        return f"{type(error).__name__}\n{error}" if is_theirs else str(error)
+        return (type(error).__name__, str(error)) if is_theirs else (str(error), "")
+    summary = f"status_code: {error.status_code}"
     match error.body:
         case {"error": {"message": str(said)}} | {"message": str(said)} | {"error": str(said)}:
-            return f"status_code: {error.status_code}\n{Truncator(said).chars(300)}"
-    return f"status_code: {error.status_code}"
+            return summary, said
+    return summary, ""

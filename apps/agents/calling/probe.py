@@ -46,7 +46,7 @@ def probe_model(choice: ModelChoice) -> list[Finding]:
     try:
         seconds, pieces, _ = _wait_for(_ask(choice, "Count from 1 to 20."), choice, REPLY_SECONDS)
     except ModelFailure as error:
-        return [Finding("Connection", False, f"{error.message} {error.cause}")]
+        return [Finding("Connection", False, f"{error.message} {error.cause} {error.quote}")]
     findings = [
         Finding("Connection", True, f"The reply began after {seconds:.1f} s."),
         Finding("Streaming", pieces > 0, "Text came as a stream." if pieces else "No text came."),
@@ -56,7 +56,7 @@ def probe_model(choice: ModelChoice) -> list[Finding]:
         called = _wait_for(asking, choice, REPLY_SECONDS)[2]
         detail = "It called the tool that it was offered." if called else "It ignored the tool."
     except ModelFailure as error:
-        called, detail = False, error.cause
+        called, detail = False, f"{error.cause} {error.quote}"
     return [*findings, Finding("Tool calls", called, detail)]
 
 

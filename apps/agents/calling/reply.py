@@ -40,8 +40,7 @@ def model_reply(
                 pause = _pause_before_retry(error, next(attempts))
                 if pause is None or time.monotonic() + pause > deadline:
                     raise failure(error, choice) from error
-                cause = failure(error, choice).cause.partition("\n")[0]
-                logger.info("Trying again in %.1f s: %s", pause, cause)
+                logger.info("Trying again in %.1f s: %s", pause, failure(error, choice).cause)
                 if abandoned.wait(pause):
                     raise Abandoned from error
         listener.restart()

@@ -92,11 +92,17 @@ class Abandoned(Exception):
 
 
 class ModelFailure(Exception):
-    """`message` is for the person who asked; `cause` is for an operator."""
+    """`message` is for the person who asked; `cause` is for an operator.
 
-    def __init__(self, code: str, message: str, cause: str, model: str = "") -> None:
+    `quote` is the server's own words. They may repeat the request, so they are as private as it is.
+    """
+
+    def __init__(
+        self, code: str, message: str, cause: str, model: str = "", quote: str = ""
+    ) -> None:
         super().__init__(message)
         self.code = code
         self.message = message
         self.cause = cause
         self.model = model
+        self.quote = quote

@@ -158,9 +158,7 @@ def settle_run(run: FlowRun, steps: list[RunStep], stop: Stop, **news: Any) -> N
     if isinstance(stop, Ending):
         values = vars(stop) | {"due_at": None, "finished_at": now}
         if stop.status == RunStatus.FAILED:
-            # The rest is another server's words, which may quote what someone wrote.
-            cause = stop.error_cause.partition("\n")[0]
-            logger.warning("Run %s failed (%s): %s", run.pk, stop.error_code, cause)
+            logger.warning("Run %s failed (%s): %s", run.pk, stop.error_code, stop.error_cause)
     elif isinstance(stop, Question):
         values = {"status": RunStatus.WAITING, "due_at": now + stop.timeout, "status_since": now}
     else:

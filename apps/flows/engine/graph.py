@@ -126,10 +126,9 @@ class GraphProgram:
                 return {"output": self._fill(step.output_mapping)}
             case types.FailureStep():
                 message = written(self._fill(step.message))[:2000] or _("This could not be done.")
-                earlier = self._done[-1].error_cause if self._done else ""
-                return failure(
-                    step.code, message, f"Step '{step.name}' ended it. {earlier}".strip()
-                )
+                earlier = self._done[-1] if self._done else RunStep()
+                cause = f"Step '{step.name}' ended it. {earlier.error_cause}".strip()
+                return failure(step.code, message, cause, earlier.error_quote)
             case types.InputStep(input_schema=dict(schema)):
                 if fault := input_mismatch(schema, run.input, run.primary_field):
                     message = _("The request does not fit: %s") % fault[1]

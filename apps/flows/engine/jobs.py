@@ -49,7 +49,7 @@ def perform(assignment: Assignment) -> Outcome:
                 assert isinstance(job, AgentJob)
                 outcome = _call_agent(job, assignment, toolbox, calls)
     except ModelFailure as error:
-        outcome = failure(error.code, error.message, error.cause)
+        outcome = failure(error.code, error.message, error.cause, error.quote)
     except Refusal as refusal:
         outcome = failure(refusal.code, str(refusal), "The run cannot use the files that it needs.")
     if isinstance(job, AgentJob) and run.flow_version.pinned[job.pin].spec.tools:

@@ -16,9 +16,15 @@ from apps.workspaces.approvers import Approvers
 Outcome = dict[str, Any]
 
 
-def failure(code: str, message: str, cause: str = "") -> Outcome:
+def failure(code: str, message: str, cause: str = "", quote: str = "") -> Outcome:
     """`message` is for the person who asked. `cause` is for operators, so it quotes no content."""
-    return {"event": "failed", "error_code": code, "error_message": message, "error_cause": cause}
+    return {
+        "event": "failed",
+        "error_code": code,
+        "error_message": message,
+        "error_cause": cause,
+        "error_quote": quote,
+    }
 
 
 @dataclass(frozen=True)
@@ -96,11 +102,12 @@ class Ending:
     error_message: str = ""
     error_cause: str = ""
     to_redo: list[int] = field(default_factory=list)
+    error_quote: str = ""
 
     @classmethod
     def failed_at(cls, step: RunStep, to_redo: list[int]) -> "Ending":
         errors = (step.error_code, step.error_message, step.error_cause)
-        return cls(RunStatus.FAILED, None, *errors, to_redo)
+        return cls(RunStatus.FAILED, None, *errors, to_redo, step.error_quote)
 
 
 @dataclass(frozen=True)

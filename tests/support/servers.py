@@ -1,9 +1,13 @@
-"""A PostgreSQL and a Redis of a benchmark's own, which it may kill."""
+"""A PostgreSQL and a Redis of the caller's own, which it may kill.
+
+`python -m tests.support.servers COMMAND…` runs a command with the tests' variables pointed at them.
+"""
 
 import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -69,9 +73,10 @@ def own_services() -> Iterator[tuple[dict[str, str], dict[str, Service]]]:
         create = [initdb, "-D", "data", "-U", "postgres", "-A", "trust", "--locale", "C.UTF-8"]
         subprocess.run(create, check=True, capture_output=True, **owner)
         postgres = [Path(initdb).with_name("postgres"), "-D", "data", "-k", scratch]
+        postgres += ["-h", "127.0.0.1", "-p", str(database_port), "-N", "300"]
         redis = ["redis-server", "--bind", "127.0.0.1", "--port", redis_port, "--save", ""]
         services = {
-            "postgresql": Service([*postgres, "-h", "127.0.0.1", "-p", database_port], **owner),
+            "postgresql": Service(postgres, **owner),
             "redis": Service(redis, cwd=scratch),
         }
         try:
@@ -80,3 +85,10 @@ def own_services() -> Iterator[tuple[dict[str, str], dict[str, Service]]]:
         finally:
             for service in services.values():
                 service.stop()
+
+
+if __name__ == "__main__":
+    with own_services() as (urls, _):
+        for_tests = {f"TEST_{name}": url for name, url in urls.items()}
+        status = subprocess.call(sys.argv[1:], env=os.environ | for_tests)
+    sys.exit(status)
