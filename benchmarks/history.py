@@ -4,13 +4,14 @@ python -m benchmarks.history
 """
 
 from datetime import timedelta
+from functools import partial
 from statistics import median
 
 import httpx
 
 from benchmarks.harness import running_install, signed_in, time_pages
 
-SIZES = (10_000, 1_000_000)
+FEW, MANY = 10_000, 1_000_000
 PEOPLE, MESSAGES_EACH = 200, 10
 # What counts as flat, given how much repeats differ.
 MOST_GROWTH, NOISE_MS = 1.5, 5
@@ -53,6 +54,8 @@ def fill(messages: int) -> None:
     same = {"workspace": model.workspace, "entry_version": model.entry_version, "status": "idle"}
     same |= {"input_values": {}, "field_values": {}, "title": "An earlier request"}
     notice = {"workspace": model.workspace, "kind": "taskCompleted", "read_at": now}
+    if connection.vendor == "sqlite":
+        connection.cursor().execute("PRAGMA cache_size=-1000000")  # For this process alone.
     with transaction.atomic(), connection.cursor() as cursor:
         made = Interaction.objects.bulk_create(
             Interaction(starter=user, last_activity_at=now - timedelta(seconds=count), **same)
@@ -75,22 +78,41 @@ def submit(http: httpx.Client) -> httpx.Response:
     return http.post(address, json=body, headers={"Prefer": "wait=30"}).raise_for_status()
 
 
+def measure(http: httpx.Client, opened: str, repeats: int) -> dict[str, float]:
+    times = {
+        label: median(time_pages(http, *[path.format(id=opened)] * repeats))
+        for label, path in PAGES.items()
+    }
+    samples = [submit(http).elapsed.total_seconds() * 1000 for _ in range(10)]
+    return times | {"API: a request, to the stand-in's reply": median(samples)}
+
+
+def share_everything() -> None:
+    from django.db import connection
+
+    from apps.work.models import Interaction
+
+    Interaction.objects.update(shared=True)
+    if connection.vendor == "postgresql":
+        connection.cursor().execute("VACUUM ANALYZE")
+
+
 def main() -> None:
-    times: dict[str, list[float]] = {}
+    steps = [(partial(fill, FEW), 30), (partial(fill, MANY), 30), (share_everything, 5)]
+    columns = []
     with running_install() as install, signed_in(install) as http:
         opened = submit(http).json()["interaction"]["id"]
-        for size in SIZES:
+        for prepare, repeats in steps:
             install.stop()
-            fill(size)
+            prepare()
             install.start()
-            for label, path in PAGES.items():
-                samples = time_pages(http, *[path.format(id=opened)] * 30)
-                times.setdefault(label, []).append(median(samples))
-            samples = [submit(http).elapsed.total_seconds() * 1000 for _ in range(10)]
-            times.setdefault("API: a request, to the stand-in's reply", []).append(median(samples))
-    flat = {label: many <= few * MOST_GROWTH + NOISE_MS for label, (few, many) in times.items()}
-    for label, (few, many) in times.items():
-        print(f"{label:<42}{few:>6.0f} ms{many:>6.0f} ms  {'flat' if flat[label] else 'GROWS'}")
+            columns.append(measure(http, opened, repeats))
+    few, many, shared = columns
+    flat = {label: many[label] <= few[label] * MOST_GROWTH + NOISE_MS for label in few}
+    for label, is_flat in flat.items():
+        verdict = "flat" if is_flat else "GROWS"
+        print(f"{label:<42}{few[label]:>5.0f} ms{many[label]:>6.0f} ms  {verdict:<6}", end="")
+        print(f"all shared:{shared[label]:>6.0f} ms")
     raise SystemExit(not all(flat.values()))
 
 

@@ -16,6 +16,10 @@ UNGROUPED_ROWS = 30
 ROWS_IN_A_PROJECT = 10
 OPEN_AT_FIRST = 3
 MAX_OPEN = 40
+ROW_FIELDS = (
+    *("pk", "title", "status", "starter_id", "waits_for_others"),
+    *("project_id", "last_activity_at", "task__status"),
+)
 
 
 @dataclass(frozen=True)
@@ -30,18 +34,9 @@ class Place:
     expanded: list[str] | None = None
 
 
-def rows_of(conversations: Any) -> Any:
-    fields = [
-        "pk",
-        "title",
-        "status",
-        "starter_id",
-        "waits_for_others",
-        "project_id",
-        "last_activity_at",
-        "task__status",
-    ]
-    return conversations.order_by("-last_activity_at").values(*fields)
+def conversation_rows(*more_fields: str) -> Any:
+    """What a list shows of each conversation, before it is narrowed to a member's."""
+    return Interaction.objects.values(*ROW_FIELDS, *more_fields)
 
 
 def sidebar_of(member: Membership, place: Place) -> dict[str, Any]:
@@ -51,9 +46,9 @@ def sidebar_of(member: Membership, place: Place) -> dict[str, Any]:
         pk: {"id": str(pk), "name": name, "archived": status == "archived"}
         for pk, name, status in listed
     }
-    tallies = _tallies(member, visible)
+    tallies = _tallies(member)
     expanded = _expanded(groups, tallies, place)
-    rows = _rows_in(visible, expanded)
+    rows = _rows_in(member, expanded)
     for pk, group in groups.items():
         group |= tallies.get(pk, {"count": 0})
         if pk in expanded:
@@ -61,13 +56,11 @@ def sidebar_of(member: Membership, place: Place) -> dict[str, Any]:
         if place.draft and group["id"] == place.project and not visible.filter(pk=place.draft):
             group |= {"has_draft": True, "count": group["count"] + 1}
     outside = Q(project=None) | Q(project__in=[pk for pk in tallies if pk and pk not in groups])
-    has_ungrouped = tallies.keys() - groups.keys()
+    ungrouped = conversation_rows().filter(outside).newest_for(member)[:UNGROUPED_ROWS]
     return {
         "place": place,
         "groups": list(groups.values()),
-        "ungrouped": list(rows_of(visible.filter(outside))[:UNGROUPED_ROWS])
-        if has_ungrouped
-        else [],
+        "ungrouped": list(ungrouped) if tallies.keys() - groups.keys() else [],
         "unread_count": (unread := Notification.objects.visible_to(member).unread().count()),
         "needed_count": PendingAction.objects.open_to(member).count(),
         # Tells a page whether anything has happened since it was drawn.
@@ -76,17 +69,17 @@ def sidebar_of(member: Membership, place: Place) -> dict[str, Any]:
     }
 
 
-def _tallies(member: Membership, visible: Any) -> dict[uuid.UUID | None, dict[str, Any]]:
+def _tallies(member: Membership) -> dict[uuid.UUID | None, dict[str, Any]]:
     """One's own are counted apart from colleagues', so that each count reads a single index."""
-    own = Interaction.objects.filter(workspace=member.workspace_id, starter=member.user_id)
+    own = Interaction.objects.started_by(member)
     working = Count("status", filter=Q(status=InteractionStatus.PROCESSING))
     measures = {"count": Count("*"), "working": working, "latest": Max("last_activity_at")}
     needed = Count("status", filter=Q(status=InteractionStatus.WAITING, waits_for_others=False))
     tallies: dict[uuid.UUID | None, Any] = {
         row["project"]: row for row in own.values("project").annotate(**measures, needed=needed)
     }
-    shared = visible.filter(shared=True).exclude(starter=member.user_id)
-    for row in shared.values("project").annotate(**measures):
+    shared: Any = Interaction.objects.shared_with(member).values("project").annotate(**measures)
+    for row in shared:
         if (tally := tallies.setdefault(row["project"], row)) is not row:
             tally |= {key: tally[key] + row[key] for key in ("count", "working")}
             tally["latest"] = max(tally["latest"], row["latest"])
@@ -102,12 +95,11 @@ def _expanded(groups: dict[Any, Any], tallies: dict[Any, Any], place: Place) -> 
     return {pk for pk, group in groups.items() if group["id"] in wanted}
 
 
-def _rows_in(visible: Any, projects: set[uuid.UUID]) -> dict[uuid.UUID, list[Any]]:
+def _rows_in(member: Membership, projects: set[uuid.UUID]) -> dict[uuid.UUID, list[Any]]:
     rank = Window(RowNumber(), partition_by="project", order_by=F("last_activity_at").desc())
-    latest = (
-        visible.filter(project__in=projects).annotate(rank=rank).filter(rank__lte=ROWS_IN_A_PROJECT)
-    )
+    inside = Interaction.objects.visible_to(member).filter(project__in=projects)
+    latest = inside.annotate(rank=rank).filter(rank__lte=ROWS_IN_A_PROJECT)
     rows = defaultdict(list)
-    for row in rows_of(latest):
+    for row in latest.order_by("-last_activity_at").values(*ROW_FIELDS):
         rows[row["project_id"]].append(row)
     return rows

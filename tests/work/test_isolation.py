@@ -4,10 +4,12 @@ import re
 from contextlib import ExitStack
 
 import pytest
+from django.db import connection
 from django.urls import URLResolver, get_resolver
 
 from tests.support.people import Company, unique
 from tests.support.projects import REQUIRED, Project
+from tests.support.services import SCALED
 from tests.support.steps import agent, artifact, ask
 
 METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
@@ -15,6 +17,11 @@ BODY = '{"values": {"request": "Hello"}}'
 PROJECT_BODY = '{"name": "Taken over"}'
 # Arguments that name something of the Workspace as a whole, or merely count.
 NOT_PRIVATE = {"workspace", "dashboard", "namespace", "entry", "before", "first", "turn"}
+# A whole table of work, or an index of people's own rows that is read for the whole Workspace.
+EVERYONES = (
+    r"SCAN (work_|flows_(flowrun|runstep|toolcall)|files_(file|chunk)|[U-W]\d)"
+    r"|INDEX (own|notif)\w+ \(workspace_id=\?\)"
+)
 OPEN_TO_ANYONE = {
     *["api/", "api/schema/", "healthz", "readyz", "setup", "invitation"],
     # `metrics` has a token of its own, which tests/server covers.
@@ -163,3 +170,20 @@ def test_the_hub_is_silent_about_it_to_a_colleague_and_to_another_workspace(serv
             events = [said["arguments"][0] for said in socket.heard if said["type"] == 1]
             assert {event.get("interactionId", own.id) for event in events} == {own.id}
             assert all(e["count"] < 2 for e in socket.events("UnreadNotificationCountChanged"))
+
+
+@pytest.mark.skipif(SCALED, reason="PostgreSQL plans by statistics, and these tables are small.")
+@pytest.mark.parametrize("route", SCOPED)
+def test_no_query_reads_through_everyones_history(scene, route):
+    """SQLite has no statistics here, so it plans as it would for a million rows."""
+    client, queries = scene.owner.django_client(), []
+
+    def note(execute, sql, parameters, *rest):
+        queries.append((sql, parameters))
+        return execute(sql, parameters, *rest)
+
+    with connection.execute_wrapper(note):
+        client.get(address(route, scene.arguments), {"q": "a"})
+    for sql, parameters in queries:
+        plan = connection.cursor().execute(f"EXPLAIN QUERY PLAN {sql}", parameters).fetchall()
+        assert [step for *_, step in plan if re.search(EVERYONES, step)] == [], sql

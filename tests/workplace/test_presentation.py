@@ -9,6 +9,7 @@ from django.utils.html import strip_tags
 
 from apps.files.models import File
 from apps.work.models import Activity, Interaction, Message
+from apps.workplace.views.conversations import CONVERSATIONS_PER_PAGE
 from tests.support.people import Company, apply, manifest, unique
 from tests.support.processes import eventually
 from tests.support.steps import agent, artifact, ask, output
@@ -169,6 +170,23 @@ def test_tasks_are_filtered_and_paged(company, ann, get):
     assert re.findall(r"Job \d+|FAIL", words(get(f"{tasks}?status=completed&page=2"))) == ["Job 0"]
     assert re.findall(r"Job \d+|FAIL", words(get(f"{tasks}?status=failed"))) == ["FAIL"]
     assert "No task has this status" in get(f"{tasks}?status=paused")
+
+
+def test_own_and_shared_conversations_are_paged_in_one_order(company, ann, get):
+    entry, ben = company.offer_flow(output("x")), company.person()
+    ben.start(entry, "Job 99.")
+    for number in range(CONVERSATIONS_PER_PAGE + 2):
+        started = (ann if number % 3 else ben).start(entry, f"Job {number}.")
+        Interaction.objects.filter(pk=started.id).update(shared=number % 3 < 2)
+
+    def listed(query):
+        page = words(get(f"/w/{company.name}/interactions?{query}"))
+        return [int(n) for n in re.findall(r"Job (\d+)", page)], re.findall("Newer|Older", page)
+
+    first = list(range(CONVERSATIONS_PER_PAGE + 1, 1, -1)), ["Older"]
+    assert listed("") == listed("page=0") == listed("page=two") == first
+    assert listed("page=2") == listed("page=900") == ([1, 0], ["Newer"])
+    assert listed("q=" + "x" * 5000) == ([], [])
 
 
 def test_an_expired_question_says_so_and_offers_a_retry(company, ann, get):

@@ -12,7 +12,7 @@ from rest_framework.serializers import Serializer
 from apps.core.api.reading import read
 from apps.work.actions import control
 from apps.work.api.bodies import TaskFilterSerializer
-from apps.work.models import Activity, Artifact, Result, Task
+from apps.work.models import Activity, Artifact, Interaction, Result, Task
 from apps.work.receipt import receipt_of
 from apps.work.serializers import (
     ActivitySerializer,
@@ -32,7 +32,8 @@ class TaskList(WorkspaceListView):
 
     def get_queryset(self) -> QuerySet[Task]:
         wanted = read(TaskFilterSerializer, self.request.query_params)
-        tasks = Task.objects.visible_to(self.member).select_related("interaction")
+        visible = Interaction.objects.visible_to(self.member)
+        tasks = Task.objects.filter(interaction__in=visible).select_related("interaction")
         return tasks.filter(status=wanted["status"]) if wanted.get("status") else tasks
 
 

@@ -22,12 +22,35 @@ class InteractionStatus(models.TextChoices):
     FAILED = "failed"
 
 
+def _own(member: Membership) -> models.Q:
+    return models.Q(workspace=member.workspace_id, starter=member.user_id)
+
+
+def _shared(member: Membership) -> models.Q:
+    projects = Project.objects.open_to(member).values("pk")
+    reaches = models.Q(project=None) | models.Q(project__in=projects)
+    return models.Q(reaches, workspace=member.workspace_id, shared=True)
+
+
 class InteractionQuerySet(models.QuerySet["Interaction"]):
     def visible_to(self, member: Membership) -> "InteractionQuerySet":
         """The one rule of privacy. `Interaction.readers` applies it to events."""
-        projects = Project.objects.open_to(member).values("pk")
-        shared = models.Q(shared=True) & (models.Q(project=None) | models.Q(project__in=projects))
-        return self.filter(models.Q(starter=member.user_id) | shared, workspace=member.workspace_id)
+        # Each half names the Workspace, so that each is read from an index of its own.
+        return self.filter(_own(member) | _shared(member))
+
+    def started_by(self, member: Membership) -> "InteractionQuerySet":
+        return self.filter(_own(member))
+
+    def shared_with(self, member: Membership) -> "InteractionQuerySet":
+        return self.filter(_shared(member), ~models.Q(starter=member.user_id))
+
+    def newest_for(self, member: Membership) -> "InteractionQuerySet":
+        """The visible ones, latest activity first, to slice or count but not to filter.
+
+        The database merges two indexes, where `visible_to` would have it sort every row.
+        """
+        both = self.started_by(member).union(self.shared_with(member), all=True)
+        return both.order_by("-last_activity_at")
 
     def ungrouped_for(self, member: Membership) -> "InteractionQuerySet":
         """Also those whose Project was removed, or is no longer the member's."""
@@ -46,7 +69,9 @@ class Interaction(models.Model):
     """A conversation. Its row is the lock for every write to it, its Task and its runs."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
-    workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="interactions")
+    workspace = models.ForeignKey(
+        Workspace, models.PROTECT, related_name="interactions", db_index=False
+    )
     starter = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.PROTECT, related_name="interactions"
     )
@@ -79,8 +104,18 @@ class Interaction(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["project", "-last_activity_at"], name="project_recent"),
-            # Holds all that the sidebar counts.
+            # Without the condition, SQLite would seek the ungrouped ones here, among everyone's.
+            models.Index(
+                fields=["project", "-last_activity_at"],
+                condition=models.Q(project__isnull=False),
+                name="project_recent",
+            ),
+            # These two hold all that the sidebar counts.
+            models.Index(
+                fields=["workspace", "project", "starter", "status", "last_activity_at", "shared"],
+                condition=models.Q(shared=True),
+                name="shared_by_project",
+            ),
             models.Index(
                 fields=[
                     *["workspace", "starter", "project"],

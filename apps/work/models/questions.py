@@ -31,28 +31,31 @@ class QuestionStatus(models.TextChoices):
 class QuestionQuerySet(models.QuerySet["PendingAction"]):
     def visible_to(self, member: Membership) -> "QuestionQuerySet":
         seen = Interaction.objects.visible_to(member).filter(pk=models.OuterRef("interaction"))
-        return self.filter(
-            models.Exists(seen) | models.Q(pk__in=_assignments(member)),
-            interaction__workspace=member.workspace_id,
-        )
+        return self.filter(models.Exists(seen) | models.Q(pk__in=_assignments(member)))
 
     def open_to(self, member: Membership) -> "QuestionQuerySet":
         """Those that the member may answer now."""
-        waiting = Interaction.objects.filter(
-            workspace=member.workspace_id, starter=member.user_id, status=InteractionStatus.WAITING
-        )
+        waiting = Interaction.objects.started_by(member).filter(status=InteractionStatus.WAITING)
         own = models.Q(pk__in=waiting.values("open_question"), approvers__isnull=True)
         named = models.Q(pk__in=_assignments(member, decided_at=None))
         return self.filter(
             named | own if member.may_run_work else named,
-            interaction__workspace=member.workspace_id,
             status=QuestionStatus.PENDING,
             expires_at__gt=timezone.now(),
         )
 
 
 def _assignments(member: Membership, **conditions: None) -> "models.QuerySet[Assignee, Any]":
-    return Assignee.objects.filter(user=member.user_id, **conditions).values("question")
+    return Assignee.objects.of(member).filter(**conditions).values("question")
+
+
+class AssigneeQuerySet(models.QuerySet["Assignee"]):
+    def of(self, member: Membership) -> "AssigneeQuerySet":
+        # Not a join, which SQLite would begin from every conversation of the Workspace.
+        here = Interaction.objects.filter(
+            pk=models.OuterRef("question__interaction"), workspace=member.workspace_id
+        )
+        return self.filter(models.Exists(here), user=member.user_id)
 
 
 class PendingAction(models.Model):
@@ -143,6 +146,8 @@ class Assignee(models.Model):
     agreed = models.BooleanField(null=True)
     comment = models.TextField(blank=True)
     decided_at = models.DateTimeField(null=True)
+
+    objects = AssigneeQuerySet.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["question", "user"], name="one_say_each")]

@@ -23,7 +23,9 @@ class TaskStatus(models.TextChoices):
 
 class TaskQuerySet(models.QuerySet["Task"]):
     def visible_to(self, member: Membership) -> "TaskQuerySet":
-        return self.filter(interaction__in=Interaction.objects.visible_to(member))
+        """For finding one. A list begins from the member's conversations instead."""
+        seen = Interaction.objects.visible_to(member).filter(pk=models.OuterRef("interaction"))
+        return self.filter(models.Exists(seen))
 
 
 class Task(models.Model):

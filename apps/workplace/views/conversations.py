@@ -3,7 +3,6 @@
 import uuid
 from typing import Any
 
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils.http import content_disposition_header
@@ -14,11 +13,11 @@ from apps.work.models import Interaction
 from apps.workplace import thread
 from apps.workplace.export import as_markdown
 from apps.workplace.forms import SearchForm, uuid_in
-from apps.workplace.sidebar import Place, sidebar_of
+from apps.workplace.sidebar import Place, conversation_rows, sidebar_of
 from apps.workplace.views.shell import (
-    conversations_of,
     is_htmx,
     member_view,
+    page_of,
     render_fragment,
     render_page,
 )
@@ -38,17 +37,18 @@ def visible_conversation(member: Membership, pk: uuid.UUID) -> Interaction:
 @member_view
 @require_safe
 def index(request: HttpRequest, member: Membership) -> HttpResponse:
-    search, found = SearchForm(request.GET), conversations_of(member)
+    search, found = SearchForm(request.GET), conversation_rows()
     if project := uuid_in(request.GET.get("project")):
         found = found.filter(project=project)
     if not search.is_valid():
         found = found.none()
     elif words := search.cleaned_data["q"]:
         found = found.mentioning(words)
+    found = found.newest_for(member)
     if is_htmx(request):
         rows = {"search": search, "rows": found[:QUICK_RESULTS]}
         return render_fragment(request, member, "conversations.html#found", rows)
-    page = Paginator(found, CONVERSATIONS_PER_PAGE).get_page(request.GET.get("page"))
+    page = page_of(request, found, CONVERSATIONS_PER_PAGE)
     context = {"section": "conversations", "search": search, "page": page, "rows": page}
     return render_page(request, member, "conversations.html", context)
 

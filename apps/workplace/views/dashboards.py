@@ -22,11 +22,10 @@ from apps.work.actions.conversations import IdInUse, start_conversation
 from apps.work.models import Interaction
 from apps.workplace.forms import ATTACHMENTS, CONNECT, PROJECT, SendIds, uuid_in, zone_of
 from apps.workplace.picker import DEFAULT, NO_PROJECT, picker_for
-from apps.workplace.sidebar import Place
+from apps.workplace.sidebar import Place, conversation_rows
 from apps.workplace.views.conversations import render_conversation
 from apps.workplace.views.notifications import news_for, questions_for
 from apps.workplace.views.shell import (
-    conversations_of,
     is_htmx,
     member_view,
     render_fragment,
@@ -95,7 +94,7 @@ def dashboard(request: HttpRequest, member: Membership, dashboard: str) -> HttpR
 def _summaries(member: Membership) -> dict[str, Any]:
     """The Workspace's work, whichever Dashboard is open. Each is read only if it is drawn."""
     return {
-        "latest": conversations_of(member)[:SUMMARY_ROWS],
+        "latest": conversation_rows().newest_for(member)[:SUMMARY_ROWS],
         "tasks": tasks_of(member)[:SUMMARY_ROWS],
         "questions": questions_for(member)[:SUMMARY_ROWS],
         "news": news_for(member).filter(read_at=None)[:SUMMARY_ROWS],

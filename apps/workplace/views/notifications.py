@@ -2,7 +2,6 @@ import uuid
 from typing import Any
 
 from django.conf import settings
-from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
@@ -12,7 +11,14 @@ from apps.work.actions import mail
 from apps.work.actions.notifications import read_notifications
 from apps.work.models import Assignee, MailOptOut, Notification, PendingAction
 from apps.workplace.views.conversations import visible_conversation
-from apps.workplace.views.shell import done, is_htmx, member_view, render_fragment, render_page
+from apps.workplace.views.shell import (
+    done,
+    is_htmx,
+    member_view,
+    page_of,
+    render_fragment,
+    render_page,
+)
 from apps.workspaces.models import Membership
 
 NOTIFICATIONS_PER_PAGE = 30
@@ -26,9 +32,8 @@ def questions_for(member: Membership) -> QuerySet[PendingAction]:
 
 
 def _decisions_of(member: Membership) -> QuerySet[Assignee]:
-    own = Assignee.objects.filter(user=member.user_id).exclude(decided_at=None)
-    here = own.filter(question__interaction__workspace=member.workspace_id)
-    return here.select_related("question__interaction__starter").order_by("-decided_at")
+    decided = Assignee.objects.of(member).exclude(decided_at=None)
+    return decided.select_related("question__interaction__starter").order_by("-decided_at")
 
 
 def news_for(member: Membership) -> QuerySet[Notification]:
@@ -40,7 +45,7 @@ def news_for(member: Membership) -> QuerySet[Notification]:
 @member_view
 @require_safe
 def index(request: HttpRequest, member: Membership) -> HttpResponse:
-    page = Paginator(news_for(member), NOTIFICATIONS_PER_PAGE).get_page(request.GET.get("page"))
+    page = page_of(request, news_for(member), NOTIFICATIONS_PER_PAGE)
     context: dict[str, Any] = {
         "section": "notifications",
         "questions": questions_for(member)[:MAX_QUESTIONS] if page.number == 1 else [],

@@ -22,7 +22,7 @@ from apps.projects.actions.files import delete_file, find_project
 from apps.projects.models import Project, SyncStatus
 from apps.work.models import Interaction
 from apps.workplace.forms import ProjectForm, SearchForm
-from apps.workplace.sidebar import Place
+from apps.workplace.sidebar import Place, conversation_rows
 from apps.workplace.views import shell
 from apps.workplace.views.shell import is_htmx, member_view, render_fragment, render_page
 from apps.workplace.views.sources import render_preview
@@ -116,7 +116,9 @@ def detail(request: HttpRequest, member: Membership, project: uuid.UUID) -> Http
         "connected": [version for version in readers if version.entry_id in connected],
         "connectable": [version for version in readers if version.entry_id not in connected],
         "members": found.members.order_by("username"),
-        "latest": shell.conversations_of(member).filter(project=found)[:LISTED_CONVERSATIONS],
+        "latest": conversation_rows()
+        .filter(project=found)
+        .newest_for(member)[:LISTED_CONVERSATIONS],
     }
     return render_page(request, member, "project.html", context)
 

@@ -8,6 +8,7 @@ from typing import Any, cast
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.contrib.auth.views import redirect_to_login
+from django.core.paginator import Page, Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
@@ -15,8 +16,7 @@ from django_htmx.http import HttpResponseClientRefresh, trigger_client_event
 
 from apps.core.errors import Refusal
 from apps.entries.models import EntryVersion, stand_in_answers
-from apps.work.models import Interaction
-from apps.workplace.sidebar import Place, rows_of, sidebar_of
+from apps.workplace.sidebar import Place, sidebar_of
 from apps.workplace.views.errors import refused
 from apps.workspaces.models import Membership
 from apps.workspaces.rates import count_request
@@ -49,8 +49,11 @@ def member_view(view: View) -> View:
     return guarded
 
 
-def conversations_of(member: Membership) -> Any:
-    return rows_of(Interaction.objects.visible_to(member))
+def page_of(request: HttpRequest, rows: Any, size: int) -> Page[Any]:
+    """For a list that grows for ever: it is counted only to one row past the page asked for."""
+    asked = request.GET.get("page", "")
+    number = max(int(asked), 1) if asked.isdecimal() and len(asked) < 10 else 1
+    return Paginator(rows[: number * size + 1], size).get_page(number)
 
 
 def fault_of(refusal: Refusal) -> str:

@@ -2,7 +2,7 @@ import uuid
 from typing import Any
 
 from django.core.paginator import Paginator
-from django.db.models import QuerySet
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_safe
@@ -10,8 +10,9 @@ from django.views.decorators.http import require_safe
 from apps.work.models import Task, TaskStatus
 from apps.work.receipt import receipt_of
 from apps.workplace.progress import Progress
+from apps.workplace.sidebar import conversation_rows
 from apps.workplace.thread import details_of
-from apps.workplace.views.shell import is_htmx, member_view, render_fragment, render_page
+from apps.workplace.views.shell import is_htmx, member_view, page_of, render_fragment, render_page
 from apps.workspaces.models import Membership
 
 TASKS_PER_PAGE = 25
@@ -19,24 +20,23 @@ RESULTS_PER_PAGE = 5
 LATEST_ARTIFACTS = 50
 
 
-def tasks_of(member: Membership) -> QuerySet[Task]:
-    tasks = (
-        Task.objects.visible_to(member).select_related("interaction").order_by("-updated_at", "pk")
-    )
-    return tasks.defer("interaction__input_values", "interaction__field_values")
+def tasks_of(member: Membership, status: str = "") -> Any:
+    """Tasks are listed through their conversations, whose indexes hold the order."""
+    wanted = Q(task__status=status) if status else Q(task__isnull=False)
+    rows = conversation_rows("task__pk", "task__result_count", "task__artifact_count")
+    return rows.filter(wanted).newest_for(member)
 
 
 @member_view
 @require_safe
 def index(request: HttpRequest, member: Membership) -> HttpResponse:
-    tasks, status = tasks_of(member), request.GET.get("status", "")
-    if status in TaskStatus.values:
-        tasks = tasks.filter(status=status)
+    asked = request.GET.get("status", "")
+    status = asked if asked in TaskStatus.values else ""
     context = {
         "section": "tasks",
         "statuses": TaskStatus.choices,
-        "chosen": status if status in TaskStatus.values else "",
-        "page": Paginator(tasks, TASKS_PER_PAGE).get_page(request.GET.get("page")),
+        "chosen": status,
+        "page": page_of(request, tasks_of(member, status), TASKS_PER_PAGE),
     }
     if is_htmx(request):
         return render_fragment(request, member, "tasks.html#list", context)
