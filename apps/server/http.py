@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import signal
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -124,4 +125,6 @@ def serve_http(listener: socket.socket, *, on_ready: Callable[[], None]) -> None
         verbosity=0,
     )
     server.endpoints = []
+    # A script's background job starts with SIGINT ignored, which Twisted would leave so.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     server.run()

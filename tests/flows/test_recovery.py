@@ -42,8 +42,10 @@ def test_after_a_kill_mid_reply_the_open_page_gets_the_whole_reply_once(
 
 
 def test_ctrl_c_exits_cleanly_and_the_reply_ends_after_the_restart(new_install, first_user, stub):
-    install = new_install(stub.variables).start()
-    ann = first_user(install)
+    install = new_install(stub.variables)
+    # As a shell starts a background job: with SIGINT ignored.
+    install.program[:0] = ["sh", "-c", 'trap "" INT; exec "$@"', "sh"]
+    ann = first_user(install.start())
     conversation = ann.start("prepare-report", f"{(marker := unique())} COUNT4 HOLD2", wait=False)
     stub.await_hold(marker)
 
