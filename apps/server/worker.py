@@ -57,7 +57,8 @@ def limit_idle_transactions() -> None:
     """Or a frozen worker would keep its locks, and with them its runs. Call before connecting."""
     if connection.vendor == "postgresql":
         limit = f"-c idle_in_transaction_session_timeout={settings.LEASE_SECONDS}s"
-        connection.settings_dict["OPTIONS"].setdefault("options", limit)
+        options = connection.settings_dict["OPTIONS"]
+        options["options"] = f"{limit} {options['options']}"
 
 
 def _start_beating(role: str, thread: threading.Thread) -> None:

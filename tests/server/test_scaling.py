@@ -123,3 +123,15 @@ def test_work_and_open_sockets_outlast_redis(new_install, first_user, tmp_path):
             assert ann.get(f"{install.url}/readyz").is_success
             later = ann.start("prepare-report", "Once it is back")
             socket.until_event("InteractionUpdated", interactionId=later.id, status="idle")
+
+
+def test_a_workers_connection_has_our_settings_and_those_of_the_address(new_install):
+    install = new_install({"WORKPLACE_LEASE_SECONDS": "7"})
+    install.variables["DATABASE_URL"] += "?options=-c%20work_mem%3D5MB"
+    names = ("random_page_cost", "idle_in_transaction_session_timeout", "work_mem")
+    script = (
+        "from apps.server.worker import connection, limit_idle_transactions; "
+        "limit_idle_transactions(); "
+        f"print(*(connection.cursor().execute('SHOW ' + name).fetchone()[0] for name in {names}))"
+    )
+    assert install.command("shell", "-v0", "-c", script).stdout.split() == ["1.1", "7s", "5MB"]
