@@ -89,7 +89,7 @@ def database(directory: Path) -> dict[str, Any]:
     options = config.setdefault("OPTIONS", {})
     options["pool"] = {"min_size": 1, "max_size": 10, "timeout": 10}
     # The default is for spinning disks. With it, a list of one person's Tasks reads everyone's.
-    options["options"] = f"-c random_page_cost=1.1 {options.get('options', '')}"
+    options["options"] = f"-c random_page_cost=1.1 {options.get('options', variable('PGOPTIONS'))}"
     # Makes the pool replace the connections that a restart of PostgreSQL broke.
     config["CONN_HEALTH_CHECKS"] = True
     return config

@@ -98,6 +98,7 @@ def test_lasting_faults_give_the_user_a_plain_reason_and_the_operator_the_cause(
         (company.entry, "COUNT0", "empty_reply", "No text"),
         (company.entry, "FITS0", "context_too_long", "Too many tokens"),
         (company.offer(nowhere), "", "model_unreachable", nowhere["baseUrl"]),
+        (company.entry, "GARBLE", "model_unreachable", "GARBLE"),
         (company.offer(provider(stub, key="WRONG_KEY")), "", "model_unauthorized", "[key]"),
         (company.offer(provider(stub, "anthropic", "WRONG_KEY")), "", "model_unauthorized", "401"),
         (company.offer(provider(stub), missing), "", "model_not_found", "'missing' does not exist"),
@@ -116,6 +117,7 @@ def test_lasting_faults_give_the_user_a_plain_reason_and_the_operator_the_cause(
         assert cause in run.error_cause + run.error_quote
         assert run.error_cause in server.log
     assert "wrong-key" not in server.log
+    assert "GARBLE" not in server.log
 
 
 def test_a_corrected_key_acts_at_once_and_retry_answers(company, ann, stub):

@@ -18,6 +18,7 @@ It answers "w0 w1 ...". Words in the last user message change that:
                     a 429 says Retry-After: 1
     CUT             the first such request loses its connection halfway
     END_EARLY       the first such request ends in good order halfway, with no finish reason
+    GARBLE          send the message back where HTTP expects the length of a chunk
     CALL <tool> {json}  call the tool whose name ends so, and go on once it has answered
     NO_INDEX, ONE_INDEX  send such calls in pieces with no index, or all with the same one
     LENGTH          finish because of the token limit
@@ -78,6 +79,9 @@ class Exchange:
     async def event(self, text):
         chunk = f"{text}\n\n".encode()
         await self._send(b"%x\r\n%b\r\n" % (len(chunk), chunk))
+
+    async def garble(self, text):
+        await self._send(f"{text}\r\n".encode())
 
     async def end_events(self):
         await self._send(b"0\r\n\r\n")
@@ -293,6 +297,9 @@ class ModelStub:
         hold_before = number_after("HOLD", prompt)
         due = time.monotonic() + self.first_token_ms / 1000
         await exchange.start_events()
+        if "GARBLE" in prompt:
+            await exchange.garble(prompt)
+            raise Cut
         for event in events.opening():
             await exchange.event(event)
         for index, token in enumerate(tokens):

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 from django.db.models import F
+from django.utils import timezone
 from django.utils.html import strip_tags
 
 from apps.files.models import File
@@ -187,6 +188,8 @@ def test_own_and_shared_conversations_are_paged_in_one_order(company, ann, get):
     assert listed("") == listed("page=0") == listed("page=two") == first
     assert listed("page=2") == listed("page=900") == ([1, 0], ["Newer"])
     assert listed("q=" + "x" * 5000) == ([], [])
+    Interaction.objects.filter(workspace=company.workspace).update(last_activity_at=timezone.now())
+    assert sorted(listed("")[0] + listed("page=2")[0]) == list(range(CONVERSATIONS_PER_PAGE + 2))
 
 
 def test_an_expired_question_says_so_and_offers_a_retry(company, ann, get):

@@ -50,7 +50,7 @@ class InteractionQuerySet(models.QuerySet["Interaction"]):
         The database merges two indexes, where `visible_to` would have it sort every row.
         """
         both = self.started_by(member).union(self.shared_with(member), all=True)
-        return both.order_by("-last_activity_at")
+        return both.order_by("-last_activity_at", "pk")
 
     def ungrouped_for(self, member: Membership) -> "InteractionQuerySet":
         """Also those whose Project was removed, or is no longer the member's."""
