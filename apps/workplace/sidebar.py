@@ -16,6 +16,8 @@ UNGROUPED_ROWS = 30
 ROWS_IN_A_PROJECT = 10
 OPEN_AT_FIRST = 3
 MAX_OPEN = 40
+# A template is slow to find that a key is missing, and would do so for every Project.
+QUIET_GROUP = {"count": 0, "needed": 0, "working": 0, "is_open": False}
 ROW_FIELDS = (
     *("pk", "title", "status", "starter_id", "waits_for_others"),
     *("project_id", "last_activity_at", "task__status"),
@@ -43,14 +45,14 @@ def sidebar_of(member: Membership, place: Place) -> dict[str, Any]:
     visible = Interaction.objects.visible_to(member)
     listed = Project.objects.visible_to(member).values_list("pk", "name", "status")
     groups: dict[uuid.UUID, dict[str, Any]] = {
-        pk: {"id": str(pk), "name": name, "archived": status == "archived"}
+        pk: {**QUIET_GROUP, "id": str(pk), "name": name, "archived": status == "archived"}
         for pk, name, status in listed
     }
     tallies = _tallies(member)
     expanded = _expanded(groups, tallies, place)
     rows = _rows_in(member, expanded)
     for pk, group in groups.items():
-        group |= tallies.get(pk, {"count": 0})
+        group |= tallies.get(pk, {})
         if pk in expanded:
             group |= {"is_open": True, "rows": rows[pk], "has_more": group["count"] > len(rows[pk])}
         if place.draft and group["id"] == place.project and not visible.filter(pk=place.draft):

@@ -63,7 +63,7 @@ class Migration(migrations.Migration):
                 ('workspace', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='interactions', to='workspaces.workspace')),
             ],
             options={
-                'indexes': [models.Index(condition=models.Q(('project__isnull', False)), fields=['project', '-last_activity_at'], name='project_recent'), models.Index(condition=models.Q(('shared', True)), fields=['workspace', 'project', 'starter', 'status', 'last_activity_at', 'shared'], name='shared_by_project'), models.Index(fields=['workspace', 'starter', 'project', 'status', 'waits_for_others', 'last_activity_at'], name='own_by_project'), models.Index(fields=['workspace', 'starter', '-last_activity_at'], name='own_recent'), models.Index(condition=models.Q(('shared', True)), fields=['workspace', '-last_activity_at'], name='shared_recent')],
+                'indexes': [models.Index(condition=models.Q(('project__isnull', False)), fields=['project', '-last_activity_at'], name='project_recent'), models.Index(condition=models.Q(('shared', True)), fields=['workspace', 'project', 'starter', 'status', 'last_activity_at', 'shared'], name='shared_by_project'), models.Index(fields=['workspace', 'starter', 'project', 'status', 'waits_for_others', 'last_activity_at'], name='own_by_project'), models.Index(fields=['workspace', 'starter', '-last_activity_at'], name='own_recent'), models.Index(condition=models.Q(('status', 'waitingForUser')), fields=['workspace', 'starter'], name='own_waiting'), models.Index(condition=models.Q(('shared', True)), fields=['workspace', '-last_activity_at'], name='shared_recent')],
             },
         ),
         migrations.CreateModel(

@@ -125,6 +125,11 @@ class Interaction(models.Model):
             ),
             models.Index(fields=["workspace", "starter", "-last_activity_at"], name="own_recent"),
             models.Index(
+                fields=["workspace", "starter"],
+                condition=models.Q(status=InteractionStatus.WAITING),
+                name="own_waiting",
+            ),
+            models.Index(
                 fields=["workspace", "-last_activity_at"],
                 condition=models.Q(shared=True),
                 name="shared_recent",
