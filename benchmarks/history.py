@@ -3,13 +3,19 @@
 python -m benchmarks.history
 """
 
+import shutil
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
 from statistics import median
 
 import httpx
 
-from benchmarks.harness import running_install, signed_in, time_pages
+from benchmarks.harness import running_install, signed_in
+from tests.support.processes import Install
+from tests.support.services import new_services
 
 FEW, MANY = 10_000, 1_000_000
 PEOPLE, MESSAGES_EACH = 200, 10
@@ -78,13 +84,38 @@ def submit(http: httpx.Client) -> httpx.Response:
     return http.post(address, json=body, headers={"Prefer": "wait=30"}).raise_for_status()
 
 
-def measure(http: httpx.Client, opened: str, repeats: int) -> dict[str, float]:
-    times = {
-        label: median(time_pages(http, *[path.format(id=opened)] * repeats))
-        for label, path in PAGES.items()
+def measure(
+    http: httpx.Client, installs: list[Install], opened: str, repeats: int
+) -> list[dict[str, float]]:
+    """The installs take turns, so that a slow spell of the machine falls on each alike."""
+    asks: dict[str, Callable[[], httpx.Response]] = {
+        label: partial(http.get, path.format(id=opened)) for label, path in PAGES.items()
     }
-    samples = [submit(http).elapsed.total_seconds() * 1000 for _ in range(10)]
-    return times | {"API: a request, to the stand-in's reply": median(samples)}
+    asks["API: a request, to the stand-in's reply"] = partial(submit, http)
+    columns = [defaultdict[str, list[float]](list) for _ in installs]
+    for label, ask in asks.items():
+        for _ in range(1 + repeats):
+            for install, times in zip(installs, columns, strict=True):
+                http.base_url = httpx.URL(install.url)
+                times[label].append(ask().raise_for_status().elapsed.total_seconds() * 1000)
+    return [{label: median(times[label][1:]) for label in asks} for times in columns]
+
+
+@contextmanager
+def running_copy(install: Install) -> Iterator[Install]:
+    from django.db import connection
+
+    connection.close()
+    services = {}
+    if install.is_scaled:
+        connection.close_pool()  # type: ignore[attr-defined]
+        services = new_services(copy_of=install.variables["DATABASE_URL"])
+    copy = Install(install.directory / "copy", services)
+    shutil.copytree(install.directory / "data", copy.directory / "data")
+    try:
+        yield copy.start()
+    finally:
+        copy.stop()
 
 
 def share_everything() -> None:
@@ -98,16 +129,16 @@ def share_everything() -> None:
 
 
 def main() -> None:
-    steps = [(partial(fill, FEW), 30), (partial(fill, MANY), 30), (share_everything, 5)]
-    columns = []
     with running_install() as install, signed_in(install) as http:
         opened = submit(http).json()["interaction"]["id"]
-        for prepare, repeats in steps:
-            install.stop()
-            prepare()
-            install.start()
-            columns.append(measure(http, opened, repeats))
-    few, many, shared = columns
+        install.stop()
+        fill(FEW)
+        with running_copy(install) as small:
+            fill(MANY)
+            few, many = measure(http, [small, install.start()], opened, 30)
+        install.stop()
+        share_everything()
+        [shared] = measure(http, [install.start()], opened, 5)
     flat = {label: many[label] <= few[label] * MOST_GROWTH + NOISE_MS for label in few}
     for label, is_flat in flat.items():
         verdict = "flat" if is_flat else "GROWS"
