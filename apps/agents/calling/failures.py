@@ -91,8 +91,11 @@ def failure(error: Exception, choice: ModelChoice) -> ModelFailure:
     cause = f"{choice.label} at {endpoint.base_url or 'its usual address'}: {summary}"
     if isinstance(error, errors.ModelConnectionError) and origin is not error:
         # Only the system's errors are safe to log. A protocol's holds the bytes that it refused.
-        cause += f" ({origin!r})" if isinstance(origin, OSError) else f" ({type(origin).__name__})"
-        quote = "" if isinstance(origin, OSError) else str(origin)
+        if isinstance(origin, OSError):
+            loggable, quote = repr(origin), ""
+        else:
+            loggable, quote = type(origin).__name__, str(origin)
+        cause += f" ({loggable})"
     if endpoint.api_key:
         # Some servers repeat the key that they refuse.
         cause, quote = (text.replace(endpoint.api_key, "[key]") for text in (cause, quote))
